@@ -1,47 +1,46 @@
 """Flags that several commands take."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
+from functools import partial
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 NAMED_COLUMNS = ("id", "text", "parent", "label", "prediction")
 
 
-def add_task(parser: ArgumentParser) -> None:
-    parser.add_argument("--task", dest="settings.task", metavar="TASK", help="a built-in task, or a task file")
+def setting(parser: _ActionsContainer, flag: str, path: str, metavar: str | None = None, **options: Any) -> None:
+    """A flag that stands for the setting at `path`, such as "model.name"."""
+    parser.add_argument(flag, dest=f"settings.{path}", metavar=metavar, **options)
 
 
-def add_method(parser: ArgumentParser) -> None:
-    add_task(parser)
-    parser.add_argument("--base-url", dest="settings.model.base_url", metavar="URL", help="the model's endpoint")
-    parser.add_argument(
-        "--classifier",
-        dest="settings.stages.predict.classifier",
-        metavar="NAME",
-        help="such as hf:unitary/toxic-bert, or package.module:function",
-    )
-    parser.add_argument(
-        "--context",
-        dest="settings.method.contexts",
-        action="append",
-        metavar="NAME",
-        help="protect only this context; may be repeated",
-    )
-    parser.add_argument("--samples", dest="settings.method.samples", type=int, metavar="M", help="branches an item")
-    parser.add_argument("--transform", dest="settings.method.transform", metavar="NAME", help="rewrite or edit")
-    parser.add_argument("--seed", dest="settings.method.seed", type=int, metavar="N", help="seeds the draws")
+def task(parser: ArgumentParser) -> None:
+    setting(parser, "--task", "task", "TASK", help="a built-in task, or a task file")
 
 
-def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", dest="settings.model.name", metavar="NAME", help='the model, or "local"')
+def method(parser: ArgumentParser) -> None:
+    task(parser)
+    add = partial(setting, parser)
+    add("--base-url", "model.base_url", "URL", help="the model's endpoint")
+    some = "such as hf:unitary/toxic-bert, or package.module:function"
+    add("--classifier", "stages.predict.classifier", "NAME", help=some)
+    add("--context", "method.contexts", "NAME", action="append", help="protect only this context; may be repeated")
+    add("--samples", "method.samples", "M", type=int, help="branches an item")
+    add("--transform", "method.transform", "NAME", help="rewrite or edit")
+    add("--seed", "method.seed", "N", type=int, help="seeds the draws")
 
 
-def add_kafka(parser: ArgumentParser) -> None:
-    parser.add_argument("--bootstrap-servers", dest="settings.kafka.bootstrap_servers", metavar="HOST:PORT")
-    parser.add_argument("--topic-prefix", dest="settings.kafka.topic_prefix", metavar="PREFIX")
+def model(parser: ArgumentParser) -> None:
+    setting(parser, "--model", "model.name", "NAME", help='the model, or "local"')
+    method(parser)
 
 
-def add_since(parser: ArgumentParser) -> None:
+def kafka(parser: ArgumentParser) -> None:
+    setting(parser, "--bootstrap-servers", "kafka.bootstrap_servers", "HOST:PORT")
+    setting(parser, "--topic-prefix", "kafka.topic_prefix", "PREFIX")
+
+
+def since(parser: ArgumentParser) -> None:
     def duration(written: str) -> float:
         from ooc_stream.settings.section import read_duration
 
@@ -50,46 +49,33 @@ def add_since(parser: ArgumentParser) -> None:
     parser.add_argument("--since", type=duration, metavar="DURATION", help="only verdicts this recent, such as 1d")
 
 
-def add_cache(parser: ArgumentParser) -> None:
+def outputs(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    add("--json", action="store_true", help="print JSON in place of the tables")
+    add("--report", type=Path, metavar="FILE", help="also write an HTML report, which quotes some rows")
     add("--cache", type=Path, metavar="FILE", help="where replies are kept (ooc-stream/eval.sqlite in ~/.cache)")
     add("--no-cache", action="store_true", help="neither use nor keep replies on disk")
 
 
-def add_source(parser: ArgumentParser, otherwise: str = "") -> None:
+def source(parser: ArgumentParser, otherwise: str = "") -> None:
     """`otherwise` says what is read when there is no file, if the command can do without."""
-    about = "JSON Lines, JSON, CSV, TSV or Parquet; - for standard input" + (
-        otherwise and f"; if left out, {otherwise}"
-    )
+    about = "JSON Lines, JSON, CSV, TSV or Parquet; - for standard input"
+    about += otherwise and f"; if left out, {otherwise}"
     parser.add_argument("file", nargs="?" if otherwise else None, metavar="FILE", help=about)
-    flags = parser.add_argument_group("reading the file")
+    add = parser.add_argument_group("reading the file").add_argument
     for name in NAMED_COLUMNS:
-        flags.add_argument(f"--{name}-column", metavar="COLUMN", help=f"the column that holds the {name}")
-    flags.add_argument(
-        "--group-column",
-        action="append",
-        metavar="[ATTRIBUTE=]COLUMN",
-        help="a column that holds groups; may be repeated",
-    )
-    flags.add_argument(
-        "--category-column",
-        action="append",
-        metavar="[CATEGORY=]COLUMN",
-        help="a column that says with 0 or 1 whether a category applies; may be repeated",
-    )
-    flags.add_argument(
-        "--label-threshold",
-        type=_threshold,
-        metavar="SHARE",
-        help="the label is a number, positive from this value up (0.5 for CivilComments)",
-    )
-    flags.add_argument(
-        "--prediction-threshold",
-        type=_score,
-        metavar="SCORE",
-        help="the prediction is a score, positive from this value up",
-    )
-    flags.add_argument("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
+        add(f"--{name}-column", metavar="COLUMN", help=f"the column that holds the {name}")
+    for name, metavar, about in (
+        ("group", "[ATTRIBUTE=]COLUMN", "holds groups"),
+        ("category", "[CATEGORY=]COLUMN", "says with 0 or 1 whether a category applies"),
+    ):
+        add(f"--{name}-column", action="append", metavar=metavar, help=f"a column that {about}; may be repeated")
+    for name, read, metavar, about in (
+        ("label", _threshold, "SHARE", "a number, positive from this value up (0.5 for CivilComments)"),
+        ("prediction", _score, "SCORE", "a score, positive from this value up"),
+    ):
+        add(f"--{name}-threshold", type=read, metavar=metavar, help=f"the {name} is {about}")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
 
 
 def _score(written: str) -> float:

@@ -24,10 +24,11 @@ def execute(argv: list[str]) -> int:
             commands.add_parser(name, help=summary)
         overview.parse_args(argv[:1])  # It prints the help or the mistake, and exits.
     name, *rest = argv
-    add_arguments, summary = COMMANDS[name]
+    adders, summary = COMMANDS[name]
     parser = argparse.ArgumentParser(prog=f"ooc-stream {name}", description=summary)
     parser.add_argument("--config", metavar="FILE", help="the configuration, in TOML")
-    add_arguments(parser)
+    for add in adders:
+        add(parser)
     args = parser.parse_intermixed_args(rest)
     try:
         return _run(name, args)
@@ -56,7 +57,6 @@ def _run(name: str, args: argparse.Namespace) -> int:
     from ooc_stream.runtime.stopping import end
     from ooc_stream.settings import Settings, merged
 
-    # A flag stands for a setting when its `dest` is that setting's path, such as "settings.model.name".
     overrides: dict[str, Any] = {}
     for dest, value in vars(args).items():
         if dest.startswith("settings.") and value is not None:
