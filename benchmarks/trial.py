@@ -40,9 +40,9 @@ async def trial(rig, output="verdicts", only=None, **settings):
     kafka = Settings.load(**table).kafka
     rig.server.afresh()
     async with AsyncExitStack() as exits:
-        admin = await exits.enter_async_context(clients.connected(clients.admin(kafka), kafka))
+        admin = await exits.enter_async_context(clients.admin(kafka))
         exits.push_async_callback(admin.delete_topics, await _create(admin, kafka, only))
-        producer = await exits.enter_async_context(clients.connected(clients.producer(kafka), kafka))
+        producer = await exits.enter_async_context(clients.producer(kafka))
         reader, _ = await exits.enter_async_context(reader_of(kafka, output, range(kafka.partitions)))
         run = Trial(table, exits.enter_context(rig.processes()), producer)
         exits.callback(asyncio.create_task(run.watch(reader)).cancel)
@@ -57,7 +57,7 @@ async def _create(admin, kafka, only):
     names = [topics.topic(kafka, name) for name in only or configurations if name != "items" or not kafka.shadow_of]
     while not set(names) <= set(await admin.list_topics()):
         await asyncio.sleep(0.05)
-    async with clients.connected(clients.consumer(kafka), kafka) as reader:
+    async with clients.reader(kafka) as reader:
         found = await admin.describe_topics(names)
         await reader.end_offsets(
             [TopicPartition(each["topic"], n) for each in found for n in range(len(each["partitions"]))]

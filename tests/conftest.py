@@ -49,7 +49,7 @@ def make_kafka():
     """`make_kafka(broker, **settings)` gives `KafkaSettings` with a fresh prefix, whose topics exist."""
 
     async def create(kafka):
-        async with clients.connected(clients.admin(kafka), kafka) as admin:
+        async with clients.admin(kafka) as admin:
             await topics.create(admin, kafka)
         return kafka
 

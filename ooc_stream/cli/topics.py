@@ -9,7 +9,7 @@ from ooc_stream.settings import Settings
 
 
 async def run(args: Namespace, settings: Settings) -> int:
-    async with clients.connected(clients.admin(settings.kafka), settings.kafka) as admin:
+    async with clients.admin(settings.kafka) as admin:
         created = await topics.create(admin, settings.kafka)
         print("\n".join(f"created {name}" for name in sorted(created.names)) or "every topic exists already")
         await topics.require(admin, settings.kafka)

@@ -10,7 +10,7 @@ from ooc_stream.settings import Settings
 
 
 async def run(args: Namespace, settings: Settings) -> int:
-    async with clients.connected(clients.admin(settings.kafka), settings.kafka) as admin:
+    async with clients.admin(settings.kafka) as admin:
         deleted = await end_trial(admin, settings.kafka)
     (await record_of(settings)).delete()
     store = await state_file(settings, "audit")

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
@@ -24,13 +24,17 @@ def consumer(kafka: KafkaSettings, **options: Any) -> AIOKafkaConsumer:
     return AIOKafkaConsumer(**_connection(kafka) | safe | options)
 
 
-def producer(kafka: KafkaSettings, **options: Any) -> AIOKafkaProducer:
+def reader(kafka: KafkaSettings, **options: Any) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
+    return connected(consumer(kafka, **options), kafka)
+
+
+def producer(kafka: KafkaSettings, **options: Any) -> AbstractAsyncContextManager[AIOKafkaProducer]:
     safe = {"acks": "all", "max_request_size": MAX_MESSAGE_BYTES, "max_batch_size": 256 << 10}
-    return AIOKafkaProducer(**_connection(kafka), **safe | options)
+    return connected(AIOKafkaProducer(**_connection(kafka), **safe | options), kafka)
 
 
-def admin(kafka: KafkaSettings) -> AIOKafkaAdminClient:
-    return AIOKafkaAdminClient(**_connection(kafka))
+def admin(kafka: KafkaSettings) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
+    return connected(AIOKafkaAdminClient(**_connection(kafka)), kafka)
 
 
 @asynccontextmanager

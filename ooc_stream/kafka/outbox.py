@@ -99,7 +99,7 @@ class Outbox:
 
     async def _send_all(self) -> None:
         kafka, partitions = self._kafka, await topics.partition_counts(self._kafka)
-        async with clients.connected(clients.producer(kafka, linger_ms=5), kafka) as producer:
+        async with clients.producer(kafka, linger_ms=5) as producer:
             sender = Sender(producer, self._settings, partitions)
             await RecipeBook(kafka, self._recipes.values()).publish(sender)
             log.info("recording", prefix=kafka.topic_prefix)
@@ -122,7 +122,7 @@ class Outbox:
             self._lose("refused", str(error))
 
     async def _vote(self) -> None:
-        async with clients.connected(clients.admin(self._kafka), self._kafka) as admin:
+        async with clients.admin(self._kafka) as admin:
             await topics.require(admin, self._kafka)
             models = StageModels(self._settings, [])
             await KafkaStages(["vote"], self._settings, self._recipes, models, admin).run(self._stop)

@@ -33,7 +33,7 @@ async def publishing(settings: Settings) -> AsyncIterator[Callable[[Out], Awaita
         if len(deliveries) > 10_000:
             await confirm(keep=5000)
 
-    async with clients.connected(clients.producer(kafka, enable_idempotence=True, linger_ms=5), kafka) as producer:
+    async with clients.producer(kafka, enable_idempotence=True, linger_ms=5) as producer:
         try:
             yield publish
             await confirm(keep=0)

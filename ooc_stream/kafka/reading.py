@@ -32,7 +32,7 @@ async def reader_of(
     kafka: KafkaSettings, name: str, partitions: Iterable[int], **options: Any
 ) -> AsyncIterator[tuple[AIOKafkaConsumer, list[TopicPartition]]]:
     parts = [TopicPartition(topic(kafka, name), number) for number in partitions]
-    async with clients.connected(clients.consumer(kafka, fetch_max_wait_ms=50, **options), kafka) as reader:
+    async with clients.reader(kafka, fetch_max_wait_ms=50, **options) as reader:
         reader.assign(parts)
         yield reader, parts
 

@@ -146,7 +146,7 @@ async def require(admin: AIOKafkaAdminClient, kafka: KafkaSettings) -> dict[str,
 
 async def partition_counts(kafka: KafkaSettings) -> dict[str, int]:
     """As `require`, for a caller that has no other use for an admin client."""
-    async with clients.connected(clients.admin(kafka), kafka) as admin:
+    async with clients.admin(kafka) as admin:
         return await require(admin, kafka)
 
 

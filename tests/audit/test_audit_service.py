@@ -223,7 +223,7 @@ def test_compare_skips_junk_and_takes_another_systems_minimal_verdicts(processes
 
 def test_recreated_topics_and_added_partitions_are_read_and_not_mixed_with_the_old(processes, kafka):
     async def widen():
-        async with clients.connected(clients.admin(kafka), kafka) as admin:
+        async with clients.admin(kafka) as admin:
             count = (await topics.partition_counts(kafka))["labels"]
             await admin.create_partitions({topics.topic(kafka, "labels"): NewPartitions(count + 1)})
             while (await topics.partition_counts(kafka))["labels"] == count:
@@ -231,7 +231,7 @@ def test_recreated_topics_and_added_partitions_are_read_and_not_mixed_with_the_o
             return count
 
     async def recreate():
-        async with clients.connected(clients.admin(kafka), kafka) as admin:
+        async with clients.admin(kafka) as admin:
             names = [topics.topic(kafka, name) for name in ("labels", "verdicts")]
             await admin.delete_topics(names)
             made = set()

@@ -29,7 +29,7 @@ def test_requests_outlast_a_connection_that_has_just_broken(kafka):
 
     async def ask_across_a_break():
         before = sockets()
-        async with clients.connected(clients.consumer(kafka), kafka) as consumer:
+        async with clients.reader(kafka) as consumer:
             await consumer.end_offsets([part])
             opened = sockets() - before
             assert opened
@@ -65,7 +65,7 @@ async def test_oauth_tokens_are_fetched_once_and_a_refusal_is_named(broker):
         own = {"sasl_mechanism": "OAUTHBEARER", "sasl_username": "client", "sasl_password": secret}
         own |= {"oauth_token_url": str(server.make_url("/token")), "oauth_scope": "kafka", "oauth_extensions": "a=b"}
         kafka = KafkaSettings(**broker.secured["PLAIN"] | own)
-        async with clients.connected(clients.admin(kafka), kafka) as admin:
+        async with clients.admin(kafka) as admin:
             return (await admin.describe_cluster())["brokers"]
 
     app = web.Application()

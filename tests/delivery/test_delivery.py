@@ -102,7 +102,7 @@ def test_calls_open_through_a_rebalance_with_every_slot_full_are_kept_if_their_p
 def test_aborted_items_gaps_and_null_values_get_no_verdict_and_commits_pass_them(deployment, kafka):
     async def write():
         name = topics.topic(kafka, "items")
-        async with clients.connected(clients.producer(kafka, transactional_id=name), kafka) as producer:
+        async with clients.producer(kafka, transactional_id=name) as producer:
             for number, commit in enumerate([True, False, True, False]):
                 await producer.begin_transaction()
                 await producer.send_and_wait(name, json.dumps(comments(1, number)[0]).encode(), partition=0)
@@ -203,7 +203,7 @@ def test_stages_use_the_recipe_that_intake_used(deployment, model_server, tmp_pa
 def test_text_is_deleted_once_processed_and_never_before(deployment, kafka):
     def kept(name):
         async def count():
-            async with clients.connected(clients.consumer(kafka), kafka) as reader:
+            async with clients.reader(kafka) as reader:
                 parts = [clients.TopicPartition(topics.topic(kafka, name), number) for number in range(3)]
                 starts, ends = await reader.beginning_offsets(parts), await reader.end_offsets(parts)
                 return sum(ends.values()) - sum(starts.values())
@@ -211,7 +211,7 @@ def test_text_is_deleted_once_processed_and_never_before(deployment, kafka):
         return deployment.call(count())
 
     async def another_group_has_read(offset):
-        async with clients.connected(clients.consumer(kafka, group_id=f"{kafka.topic_prefix}-theirs"), kafka) as other:
+        async with clients.reader(kafka, group_id=f"{kafka.topic_prefix}-theirs") as other:
             other.assign([part := clients.TopicPartition(topics.topic(kafka, "items"), 0)])
             await other.commit({part: offset})
 

@@ -83,12 +83,12 @@ async def test_a_copy_takes_no_aborted_entry_and_no_junk_and_has_one_user(kafka)
             await producer.send_and_wait(topics.topic(kafka, "ledger"), value, key, 0)
         await end()
 
-    async with clients.connected(clients.producer(kafka, transactional_id=kafka.topic_prefix), kafka) as producer:
+    async with clients.producer(kafka, transactional_id=kafka.topic_prefix) as producer:
         await write(dict.fromkeys([b"a", b"deleted"], b'{"format":1,"traces":1}'), producer.commit_transaction)
         await write(dict.fromkeys([b"a", b"aborted"], b'{"format":1,"traces":2}'), producer.abort_transaction)
         await write({b"a": b'{"format":1,"traces":', b"deleted": None}, producer.commit_transaction)
     # A new producer of that id starts only once the last transaction's markers are written.
-    async with clients.connected(clients.producer(kafka, transactional_id=kafka.topic_prefix), kafka):
+    async with clients.producer(kafka, transactional_id=kafka.topic_prefix):
         with await LedgerCopy(kafka, 0, list).claim() as first, await LedgerCopy(kafka, 0, list).claim() as second:
             for copy in first, second, first:
                 await copy.catch_up()

@@ -15,7 +15,7 @@ def send(deployment, records):
     """Each is a topic, a value, a key and a time, for partition 0."""
 
     async def publish():
-        async with clients.connected(clients.producer(deployment.kafka), deployment.kafka) as producer:
+        async with clients.producer(deployment.kafka) as producer:
             for name, value, key, at in records:
                 await producer.send_and_wait(topics.topic(deployment.kafka, name), value, key, 0, at)
 
@@ -30,7 +30,7 @@ def recreate_items(deployment):
     config |= {"message.timestamp.after.max.ms": str(2**63 - 1)}
 
     async def recreate():
-        async with clients.connected(clients.admin(kafka), kafka) as admin:
+        async with clients.admin(kafka) as admin:
             await admin.delete_topics([name])
             while (await admin.create_topics([NewTopic(name, 1, 1, None, config)])).topic_errors[0][1]:
                 await asyncio.sleep(0.1)

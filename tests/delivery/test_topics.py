@@ -49,7 +49,7 @@ def send(deployment, item, *, odd_header=False, **options):
             return b"\xff\xfe"
 
     async def write():
-        async with clients.connected(clients.producer(deployment.kafka), deployment.kafka) as producer:
+        async with clients.producer(deployment.kafka) as producer:
             batch = producer.create_batch()
             batch._builder = _DefaultRecordBatchBuilderPy(2, 1, False, -1, -1, -1, 1 << 20)
             for suffix in ("-before", "", "-after"):

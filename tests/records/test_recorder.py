@@ -57,7 +57,7 @@ def exported(deployment):
 
 
 async def delete(kafka, *names):
-    async with clients.connected(clients.admin(kafka), kafka) as admin:
+    async with clients.admin(kafka) as admin:
         await admin.delete_topics(full := [topics.topic(kafka, name) for name in names])
         while set(full) & set(await admin.list_topics()):
             pass

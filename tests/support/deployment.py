@@ -67,7 +67,7 @@ class Deployment:
         """As any client would: plain JSON with no key. With `partition=None` they are spread over all."""
 
         async def send():
-            async with clients.connected(clients.producer(self.kafka, **options), self.kafka) as producer:
+            async with clients.producer(self.kafka, **options) as producer:
                 name = topics.topic(self.kafka, topic)
                 values = (json.dumps(each).encode() if isinstance(each, dict) else each for each in records)
                 sent = [await producer.send(name, value, partition=partition, headers=headers) for value in values]
@@ -104,7 +104,7 @@ class Deployment:
         """Gives `use` an admin client, and waits for what it returns."""
 
         async def run():
-            async with clients.connected(clients.admin(self.kafka), self.kafka) as admin:
+            async with clients.admin(self.kafka) as admin:
                 return await use(admin)
 
         return self.call(run())
@@ -116,10 +116,7 @@ class Deployment:
         """
 
         async def wait():
-            async with (
-                clients.connected(clients.admin(self.kafka), self.kafka) as admin,
-                clients.connected(clients.consumer(self.kafka), self.kafka) as reader,
-            ):
+            async with clients.admin(self.kafka) as admin, clients.reader(self.kafka) as reader:
                 backlog = Backlog(self.kafka, await topics.require(admin, self.kafka), admin, reader)
                 before, moved_at = None, None
                 # In order and twice over, since an item may be on its way back for another round.

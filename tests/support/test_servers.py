@@ -87,7 +87,7 @@ def test_a_server_process_is_steered_and_counted_over_http(processes):
 @pytest.mark.parametrize("way", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "mTLS"])
 async def test_each_secured_listener_serves_the_topics(broker, kafka, way):
     secured = KafkaSettings(**broker.secured[way], topic_prefix=kafka.topic_prefix)
-    async with clients.connected(clients.admin(secured), secured) as admin:
+    async with clients.admin(secured) as admin:
         assert (await topics.require(admin, secured))["items"] == 3
 
 

@@ -124,16 +124,6 @@ class LiveAudit:
             window.slide(now)
         self._take_alerts()
 
-    def apply_forgets(self, events: Iterable[Event]) -> None:
-        """Before a rebuild, so that nothing forgotten is read back even for a moment."""
-        for event in events:
-            if event.value and may_hold(event.value, b"forget"):
-                try:
-                    if isinstance(message := _read(event), Forget):
-                        self.forget(message.id, 0.0)
-                except BadInput:
-                    continue  # It is counted when `apply` comes to it.
-
     def forget(self, item: str, now: float) -> None:
         if self.store.is_forgotten(item):
             return

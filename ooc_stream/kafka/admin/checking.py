@@ -11,7 +11,7 @@ from ooc_stream.settings.kafka import KafkaSettings
 async def check_cluster(kafka: KafkaSettings) -> tuple[list[str], list[str]]:
     """The faults and the notes. Raises if the cluster or its topics are not there."""
     faults, notes = [], []
-    async with clients.connected(clients.admin(kafka), kafka) as admin:
+    async with clients.admin(kafka) as admin:
         counts = await topics.require(admin, kafka)
         for trial in (
             require_safe_topics(admin, kafka),

@@ -25,10 +25,7 @@ class Expiry(NamedTuple):
 
 
 async def status_of(kafka: KafkaSettings) -> dict[str, Any]:
-    async with (
-        clients.connected(clients.admin(kafka), kafka) as admin,
-        clients.connected(clients.consumer(kafka, fetch_max_wait_ms=50), kafka) as reader,
-    ):
+    async with clients.admin(kafka) as admin, clients.reader(kafka, fetch_max_wait_ms=50) as reader:
         counts = await topics.require(admin, kafka)
         stages, backlogs = {}, await Backlog(kafka, counts, admin, reader).of(INPUTS)
         for stage, each in backlogs.items():

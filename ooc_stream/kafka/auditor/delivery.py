@@ -43,7 +43,7 @@ class Delivery:
     async def to_topics(self, kafka: KafkaSettings, progress: Callable[[], None]) -> None:
         """One connection. It first reads what an earlier one sent, so that the topic gets each alert once."""
         sent = {alert.alert_id for alert in await published_alerts(kafka)} if self._next(TOPIC) else set()
-        async with clients.connected(clients.producer(kafka, enable_idempotence=True), kafka) as producer:
+        async with clients.producer(kafka, enable_idempotence=True) as producer:
             while True:
                 progress()
                 if found := self._next(TOPIC):

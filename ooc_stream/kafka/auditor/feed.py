@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import time
 from collections.abc import Callable, Collection
+from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
@@ -44,7 +45,7 @@ async def _layout(admin: AIOKafkaAdminClient, names: Collection[str]) -> Layout:
 
 
 async def published_alerts(kafka: KafkaSettings) -> list[Alert]:
-    async with clients.connected(clients.admin(kafka), kafka) as admin:
+    async with clients.admin(kafka) as admin:
         numbers = range((await _layout(admin, [name := topic(kafka, "alerts")]))[name].partitions)
     return [alert async for _, alert in readable(Alert, scan(kafka, "alerts", numbers))]
 
@@ -61,15 +62,12 @@ class Feed:
         """Every record from before this time has been read."""
 
     async def require_topics(self) -> None:
-        async with clients.connected(clients.admin(self._kafka), self._kafka) as admin:
+        async with clients.admin(self._kafka) as admin:
             self._layout = await _layout(admin, self._kinds)
 
     async def run(self) -> None:
         """One connection, until it fails or is cancelled."""
-        async with (
-            clients.connected(clients.admin(self._kafka), self._kafka) as admin,
-            clients.connected(clients.consumer(self._kafka, fetch_max_wait_ms=100), self._kafka) as reader,
-        ):
+        async with clients.admin(self._kafka) as admin, clients.reader(self._kafka, fetch_max_wait_ms=100) as reader:
             layout = await _layout(admin, self._kinds)
             parts = [TopicPartition(name, number) for name in layout for number in range(layout[name].partitions)]
             reader.assign(parts)
@@ -98,8 +96,10 @@ class Feed:
             audit.inherit(await published_alerts(self._kafka))
             await reader.seek_to_beginning(*parts)
             requests = {part: end for part, end in ends.items() if self._kinds[part.topic] != "verdicts"}
+            # These go first, so that nothing forgotten is read back even for a moment.
             async for records in clients.read_until(reader, requests):
-                audit.apply_forgets(map(self._event, records))
+                for request in filter(None, (request_to_forget(record.value) for record in records)):
+                    audit.forget(request.id, 0.0)
                 self._progress()
         for part in parts:
             reader.seek(part, max(starts[part], audit.state.last_read.get(_name(part), (-1, 0))[0] + 1))
@@ -125,7 +125,8 @@ class Feed:
         while time.monotonic() < pause or any([await reader.position(part) < ends[part] for part in parts]):
             fetched = await reader.getmany(timeout_ms=200, max_records=_POLL_RECORDS)
             self._check({part: records[0].offset for part, records in fetched.items()}, "restarts")
-            events = _in_time_order([[*map(self._event, records)] for records in fetched.values()])
+            # Each partition keeps its own order, whatever its records' times, so the last offset read is the highest.
+            events = list(heapq.merge(*(map(self._event, each) for each in fetched.values()), key=attrgetter("at")))
             await self._pass_on_forgets(events)
             for start in range(0, len(events), _APPLY_RECORDS):
                 now = time.time()
@@ -156,11 +157,6 @@ class Feed:
 
 def time_of(record: ConsumerRecord) -> float:
     return (record.timestamp or 0) / 1000
-
-
-def _in_time_order(partitions: list[list[Event]]) -> list[Event]:
-    """Each partition keeps its own order, whatever its records' times, so the last offset read is the highest."""
-    return list(heapq.merge(*partitions, key=lambda event: event.at))
 
 
 def _name(part: TopicPartition | ConsumerRecord) -> str:

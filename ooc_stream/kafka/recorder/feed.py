@@ -121,8 +121,5 @@ async def feeding(
     if kafka.shadow_of not in (None, kafka.topic_prefix) and "labels" in full.values():
         # A shadow learns there of requests to forget. The labels themselves are the other deployment's to keep.
         full[f"{kafka.shadow_of}.labels"] = "items"
-    async with (
-        clients.connected(clients.admin(kafka), kafka) as admin,
-        clients.connected(clients.consumer(kafka, fetch_max_wait_ms=100), kafka) as reader,
-    ):
+    async with clients.admin(kafka) as admin, clients.reader(kafka, fetch_max_wait_ms=100) as reader:
         yield Feed(record, recording, full, admin, reader)

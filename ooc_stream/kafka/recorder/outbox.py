@@ -22,7 +22,7 @@ _TRANSACTION_SECONDS = 10
 
 async def require_topic(kafka: KafkaSettings) -> None:
     """A deployment that began with version 0.1.0 lacks it."""
-    async with clients.connected(clients.admin(kafka), kafka) as admin:
+    async with clients.admin(kafka) as admin:
         if not await layout_of(admin, [topics.topic(kafka, "decisions")]):
             await topics.create(admin, kafka, only="decisions")
 
@@ -30,14 +30,14 @@ async def require_topic(kafka: KafkaSettings) -> None:
 async def send_due(record: Record, desk: Desk, kafka: KafkaSettings) -> int:
     """Returns how many decisions went out."""
     await require_topic(kafka)
-    producer = clients.producer(
+    connecting = clients.producer(
         kafka,
         # It begins as vote's ids do, so the permission that a deployment has granted for those covers it.
         transactional_id=f"{kafka.topic_prefix}.vote.decisions",
         transaction_timeout_ms=_TRANSACTION_SECONDS * 1000,
         retry_backoff_ms=20,
     )
-    async with clients.connected(producer, kafka):
+    async with connecting as producer:
         async with feeding(record, Recording(desk.positives, desk.keeping), kafka, ["decisions"]) as feed:
             await feed.catch_up()
         outgoing = await record.write(decisions.start_sending, desk, time.time())

@@ -12,7 +12,7 @@ from ooc_stream.settings import Settings
 async def state_file(settings: Settings, kind: Literal["audit", "record"]) -> Path:
     """Each cluster and prefix has its own."""
     kafka, own = settings.kafka, settings.record.folder if kind == "record" else None
-    async with clients.connected(clients.admin(kafka), kafka) as admin:
+    async with clients.admin(kafka) as admin:
         cluster = (await admin.describe_cluster())["cluster_id"] or kafka.bootstrap_servers
     folder = own or settings.audit.store or Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "ooc-stream")
     name = f"{kind}-{kafka.topic_prefix}-{text_hash(f'{cluster} {kafka.topic_prefix}')[:12]}.sqlite"

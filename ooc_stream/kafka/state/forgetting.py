@@ -147,7 +147,7 @@ async def _delete(kafka: KafkaSettings, ids: Collection[str]) -> None:
         if letter.record and _owner(letter) in ids:
             doomed.append(("dead-letters", record.key, record.partition))
     if doomed:
-        async with clients.connected(clients.producer(kafka), kafka) as producer:
+        async with clients.producer(kafka) as producer:
             sent = [await producer.send(topic(kafka, name), None, key, number) for name, key, number in doomed]
             await asyncio.gather(*sent)
 
@@ -155,7 +155,7 @@ async def _delete(kafka: KafkaSettings, ids: Collection[str]) -> None:
 async def shadows_of(kafka: KafkaSettings) -> list[KafkaSettings]:
     """The other deployments whose intake has read our items, and whose topics still exist."""
     items, found = topic(kafka, "items"), []
-    async with clients.connected(clients.admin(kafka), kafka) as admin:
+    async with clients.admin(kafka) as admin:
         existing = set(await admin.list_topics())
         for name, *_ in await admin.list_consumer_groups():
             shadow = kafka.model_copy(update={"topic_prefix": name.rpartition(".")[0], "shadow_of": kafka.topic_prefix})

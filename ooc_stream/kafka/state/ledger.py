@@ -105,7 +105,7 @@ class LedgerWriter:
             "retry_backoff_ms": 20,
         }
         try:
-            async with clients.connected(clients.producer(kafka, **options), kafka) as producer:
+            async with clients.producer(kafka, **options) as producer:
                 await self._copy.catch_up()
                 self.ready = True
                 await self._serve(producer)

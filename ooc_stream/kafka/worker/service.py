@@ -26,7 +26,7 @@ async def serve(settings: Settings, names: Sequence[str], stop: asyncio.Event) -
         models = await exits.enter_async_context(StageModels(settings, calling, retries="always"))
         require_models(calling, recipes.values(), models)
         await require_scores(settings, recipes.values(), models.classifier)
-        admin = await exits.enter_async_context(clients.connected(clients.admin(settings.kafka), settings.kafka))
+        admin = await exits.enter_async_context(clients.admin(settings.kafka))
         await topics.require(admin, settings.kafka)
         for note in (await require_safe_topics(admin, settings.kafka)).notes:
             log.warning("topic_settings", note=note)

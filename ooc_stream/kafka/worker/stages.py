@@ -75,12 +75,12 @@ class KafkaStages:
             await permissions.require_group(admin, kafka, stage)
         if "vote" in self._stages:
             await permissions.require_transactions(admin, kafka, partitions["vote"])
-        producer = await exits.enter_async_context(clients.connected(clients.producer(kafka, linger_ms=5), kafka))
+        producer = await exits.enter_async_context(clients.producer(kafka, linger_ms=5))
         sender, book = Sender(producer, settings, partitions), RecipeBook(kafka, self._recipes.values())
         admit_one = None
         if "s-proxy" in self._stages:
             await book.publish(sender)
-            reader = await exits.enter_async_context(clients.connected(clients.consumer(kafka), kafka))
+            reader = await exits.enter_async_context(clients.reader(kafka))
             backlog = Backlog(kafka, partitions, admin, reader)
             admit_one = IntakeGate(backlog, settings.worker.max_backlog).admit_one
             exits.push_async_callback(end, [asyncio.create_task(self._watch_expiry(backlog))])
@@ -117,7 +117,7 @@ class KafkaStages:
         kafka = self._kafka
         while True:
             with suppress(Exception):  # While a broker is away, the admin client fails in ways of all kinds.
-                async with clients.connected(clients.consumer(kafka, fetch_max_wait_ms=50), kafka) as reader:
+                async with clients.reader(kafka, fetch_max_wait_ms=50) as reader:
                     intake = (await backlog.of(["s-proxy"]))["s-proxy"]
                     expiry = await expiry_of_items(self._admin, reader, kafka, intake)
                 metrics.RETENTION_USED.set(expiry.retention_used)

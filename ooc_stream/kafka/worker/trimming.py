@@ -87,7 +87,7 @@ class Trimmer:
     async def _fill_idle(self, parts: list[TopicPartition]) -> None:
         kafka, now, idle = self._kafka, time.monotonic(), []
         configs = await read_configs(self._admin, list({part.topic for part in parts}))
-        async with clients.connected(clients.consumer(kafka), kafka) as reader:
+        async with clients.reader(kafka) as reader:
             ends = await reader.end_offsets(parts)
         for part, end in ends.items():
             if self._ends.get(part, (None, now))[0] != end:
@@ -98,7 +98,7 @@ class Trimmer:
             if end and now - self._ends[part][1] > min(segment_seconds / 10, _LONGEST_IDLE_SECONDS):
                 idle.append(part)
         if idle:
-            async with clients.connected(clients.producer(kafka), kafka) as producer:
+            async with clients.producer(kafka) as producer:
                 await asyncio.gather(*(producer.send_and_wait(name, None, FILLER_KEY, number) for name, number in idle))
 
     async def _delete_before(self, limits: dict[TopicPartition, int]) -> None:
