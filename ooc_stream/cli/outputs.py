@@ -21,10 +21,11 @@ def output(path: Path, inputs: list[str | Path | None]) -> Iterator[TextIO]:
 
     An older file lasts until this one is whole, and stays if nothing is written.
     """
-    if any(given and Path(given).resolve() == path.resolve() for given in inputs) or path.is_dir():
-        raise SetupError(f"{path} is a folder, or a file that this command reads; write to another")
+    target = path.resolve()
+    if any(given and Path(given).resolve() == target for given in inputs) or (path.exists() and not path.is_file()):
+        raise SetupError(f"{path} is a folder, a pipe, a device or a file that this command reads; write to another")
     inputs.append(path)
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
     try:
         file = partial.open("w", encoding="utf-8")
     except OSError as error:
@@ -33,6 +34,6 @@ def output(path: Path, inputs: list[str | Path | None]) -> Iterator[TextIO]:
         with file:
             yield file
         if partial.stat().st_size:
-            partial.replace(path)
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

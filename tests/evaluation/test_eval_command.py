@@ -1,6 +1,7 @@
 """`ooc-stream eval` against the test server, whose judge is biased by construction."""
 
 import json
+import os
 import re
 from html.parser import HTMLParser
 
@@ -385,6 +386,15 @@ def test_a_wrong_flag_stops_it_before_any_call(evaluate, model_server, tmp_path,
     assert complaint in evaluate.stderr
     assert model_server.total == 0
     assert "Hello." in (tmp_path / "rows.jsonl").read_text()
+
+
+def test_an_output_replaces_neither_a_pipe_nor_a_link(evaluate, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    evaluate("--strategy", "default", "--traces", pipe, rows=comments(), status=2)
+    assert pipe.is_fifo() and "a pipe" in evaluate.stderr
+    (link := tmp_path / "link").symlink_to(tmp_path / "traces.jsonl")
+    evaluate("--strategy", "default", "--traces", link, rows=comments())
+    assert link.is_symlink() and len(link.read_text().splitlines()) == 40
 
 
 def test_text_stays_text_in_the_report_and_the_terminal(evaluate, tmp_path):
