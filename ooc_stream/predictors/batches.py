@@ -1,16 +1,18 @@
 """Runs a blocking function over the texts of many items at once, so that no one text can stop the others.
 
 One batch runs at a time, and whatever arrives meanwhile makes up the next. A batch that fails is split until the text
-at fault is alone. Each runs in a daemon thread of its own, so one that hangs can be left behind, also at exit.
+at fault is alone. They run in a daemon thread, so one that hangs can be left behind, also at exit.
 """
 
 import asyncio
 import ctypes
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from functools import partial
+from queue import SimpleQueue
 from typing import Generic, Literal, TypeVar
 
 from ooc_stream.clients.failures import Failure, Hung
@@ -25,30 +27,47 @@ haste: ContextVar[Literal["baseline", "branch"] | None] = ContextVar("haste", de
 """What is being scored, if its caller has a deadline. A baseline goes first, since without one there is no answer."""
 
 
-async def in_thread(work: Callable[[], Result], seconds: float | None = None) -> Result:
-    """As `asyncio.to_thread`, but it can be given up on. Raises `TimeoutError` after `seconds`."""
-    outcome: Future[Result] = Future()
-    outcome.set_running_or_notify_cancel()
+class SideThread:
+    """Runs one piece of work at a time, as `asyncio.to_thread` does, but can be given up on."""
 
-    def run() -> None:
+    def __init__(self) -> None:
+        self._inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=_work_off, args=[self._inbox], name="classifier", daemon=True)
+        weakref.finalize(self, self._inbox.put, None).atexit = False
+
+    async def run(self, work: Callable[[], Result], seconds: float | None = None) -> Result:
+        """Raises `TimeoutError` after `seconds`, and is then of no more use."""
+        outcome: Future[Result] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        if self._thread.ident is None:
+            self._thread.start()
+        self._inbox.put(run)
         try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
+            async with asyncio.timeout(seconds):
+                return await asyncio.wrap_future(outcome)
+        except TimeoutError:
+            # Ends a loop in Python code, which would else take its share of the interpreter for good.
+            if not outcome.done():
+                thread = ctypes.c_ulong(self._thread.ident or 0)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
+            raise
+        except asyncio.CancelledError:
+            # The process is ending, and a numerical library aborts one that exits in the middle of its work.
+            wait([outcome], _PARTING_SECONDS)
+            raise
 
-    (thread := threading.Thread(target=run, name="classifier", daemon=True)).start()
-    try:
-        async with asyncio.timeout(seconds):
-            return await asyncio.wrap_future(outcome)
-    except TimeoutError:
-        # Ends a loop in Python code, which would else take its share of the interpreter for good.
-        if not outcome.done():
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
-        raise
-    except asyncio.CancelledError:
-        # The process is ending, and a numerical library aborts one that exits in the middle of its work.
-        thread.join(_PARTING_SECONDS)
-        raise
+
+def _work_off(inbox: SimpleQueue[Callable[[], None] | None]) -> None:
+    while work := inbox.get():
+        work()
+        del work  # It would keep its owner, and so this thread, alive.
 
 
 class Batches(Generic[Text, Result]):
@@ -68,6 +87,7 @@ class Batches(Generic[Text, Result]):
         self._waiting: list[tuple[Text, asyncio.Future[Result | Failure]]] = []
         self._baselines: set[asyncio.Future[Result | Failure]] = set()
         self._runner: asyncio.Task[None] | None = None
+        self._thread = SideThread()
 
     async def result(self, text: Text) -> Result:
         """Raises `Failure`."""
@@ -109,8 +129,9 @@ class Batches(Generic[Text, Result]):
 
     async def _run(self, texts: list[Text]) -> Sequence[Result] | Failure:
         try:
-            return await in_thread(partial(self._call, texts), self._seconds)
+            return await self._thread.run(partial(self._call, texts), self._seconds)
         except TimeoutError:
+            self._thread = SideThread()
             cause = f"the classifier {self._name} gave no answer within {self._seconds:g} s"
             return Hung(cause, "if it is only slow, raise timeout under [stages.predict]")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ooc_stream.errors import OocError, SetupError
 from ooc_stream.logs import whereabouts
-from ooc_stream.predictors.batches import Batches, haste, in_thread
+from ooc_stream.predictors.batches import Batches, SideThread, haste
 from ooc_stream.predictors.hf import runtimes
 
 _BATCH_TOKENS = 2048
@@ -57,7 +57,7 @@ class Reader:
 
     async def read(self, text: str, detail: Detail) -> list[Reading]:
         """One for each window. Raises `SetupError` or `Failure`."""
-        self._loading = self._loading or asyncio.ensure_future(in_thread(self._load))
+        self._loading = self._loading or asyncio.ensure_future(SideThread().run(self._load))
         await asyncio.shield(self._loading)
         windows, readings = await asyncio.to_thread(self._windows, text), []
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
