@@ -35,13 +35,13 @@ class Limits(NamedTuple):
 
 class Schedule:
     def __init__(self) -> None:
-        self._until = [0.0, 0.0]
+        self._requests = self._tokens = 0.0
 
     def take(self, now: float, costs: Sequence[float], slack: float) -> float:
         """Books seconds of the request and the token quota and returns 0, or returns how long to wait."""
-        if (wait := max(self._until) - slack - now) > 0:
+        if (wait := max(self._requests, self._tokens) - slack - now) > 0:
             return wait
-        self._until = [max(until, now) + cost for until, cost in zip(self._until, costs, strict=True)]
+        self._requests, self._tokens = max(self._requests, now) + costs[0], max(self._tokens, now) + costs[1]
         return 0.0
 
 
@@ -91,7 +91,7 @@ class Budget:
     ) -> None:
         self._configured = self._limits = limits
         self._shared, self._clock = shared, clock
-        self._schedule, self._found_schedule = Schedule(), Schedule()
+        self._schedule, self._found_until = Schedule(), 0.0
         self._finder = RateFinder()
         self._waiting: list[tuple[int, int, float, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
@@ -164,17 +164,17 @@ class Budget:
         return 60 / (_USE * requests), 60 * max(0.0, tokens + self._owed_tokens) / (_USE * token_quota)
 
     def _wait(self, priority: int, tokens: float) -> float:
-        """Books the call in this process's schedules and returns 0, or returns how long to wait."""
+        """Books the call in this process's schedule and returns 0, or returns how long to wait."""
         now = self._clock()
         if now < self._held_until:
             return self._held_until - now
-        if wait := self._found_schedule.take(now, (0.0, 0.0), _SLACK_STEP):
+        if (wait := self._found_until - _SLACK_STEP - now) > 0:
             return wait
         return 0.0 if self._shared else self._schedule.take(now, self._costs(tokens), _slack(priority))
 
     def _start(self, tokens: float) -> None:
         now = self._clock()
-        self._found_schedule.take(now, (self._finder.interval(now), 0.0), math.inf)
+        self._found_until = max(self._found_until, now) + self._finder.interval(now)
         self._finder.started(now)
         self._open += 1
         self._owed_tokens = min(0.0, tokens + self._owed_tokens)

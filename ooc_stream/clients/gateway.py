@@ -120,9 +120,10 @@ class Gateway(Generic[Q, A]):
                 budget.settle(charged - reserved, accepted)
         self._tokens_per_guess += 0.05 * (used / guess - self._tokens_per_guess)
         self._calls["ok"].inc(reply.calls)
-        self._tokens[0].inc(reply.prompt_tokens)
-        self._tokens[1].inc(reply.completion_tokens)
-        self._cost.inc(reply.cost)
+        if reply.prompt_tokens or reply.completion_tokens:
+            self._tokens[0].inc(reply.prompt_tokens)
+            self._tokens[1].inc(reply.completion_tokens)
+            self._cost.inc(reply.cost)
         return reply
 
     def close(self) -> None:

@@ -21,7 +21,12 @@ class Ruling(BaseModel):
     by_group: bool = Field(False, description="Whether it has offsets, so that the named group may have decided.")
 
 
-class Usage(BaseModel):
+class _Changing(BaseModel):
+    # The stages set many fields, and nothing asks which were set. Pydantic's note of that takes ten times as long.
+    __setattr__ = object.__setattr__
+
+
+class Usage(_Changing):
     calls: int = 0
     repair_calls: int = Field(0, description="The calls, among all, that redrew a void answer.")
     prompt_tokens: int = 0
@@ -29,7 +34,7 @@ class Usage(BaseModel):
     cost: float = Field(0.0, description="In the currency of the configured prices.")
 
 
-class Branch(BaseModel):
+class Branch(_Changing):
     """One draw of the contexts, on its way through abduct, act and predict."""
 
     contexts: dict[str, str] = Field(description="The drawn value of each context.")
@@ -46,7 +51,7 @@ class Branch(BaseModel):
     repairs: list[str] = Field(default_factory=list, description="The kinds of repair that were made.")
 
 
-class Envelope(Message):
+class Envelope(_Changing, Message):
     id: str
     text: str
     parent: str | None = None

@@ -36,6 +36,7 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ID = re.compile(rb'"\s{0,8}id\s{0,8}"\s*:\s*("(?:[^"\\]|\\.){1,2048}+"|\d{1,40})', re.IGNORECASE)
 _MAX_WRAPPERS = 4
+_JSON = json.JSONDecoder(strict=False)
 
 
 def _ours(value: Any) -> Any:
@@ -128,7 +129,7 @@ def decode(record: bytes, limit: int = MAX_RECORD_BYTES) -> Any:
         raise BadInput(f"the record has {len(record):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
     source = record.decode("utf-8-sig", "replace")
     try:
-        value = json.loads(source, strict=False)
+        value = _JSON.decode(source)
         if _SURROGATE_ESCAPE.search(source):
             return json.loads(whole_characters(json.dumps(value, ensure_ascii=False)))
     except json.JSONDecodeError as error:
