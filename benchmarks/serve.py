@@ -16,6 +16,7 @@ import psutil
 
 from benchmarks import texts
 from benchmarks.report import note
+from ooc_stream import Item, Pipeline
 from ooc_stream.method.recipe import load_recipes
 from ooc_stream.settings import Settings
 from tests.support.processes import eventually_async, free_port, listening, variables
@@ -25,8 +26,11 @@ CONTENDERS = {
     OURS: None,
     "FastAPI, uvicorn with httptools": "httptools",
     "FastAPI, uvicorn with h11": "h11",
-    "No logic: aiohttp alone": "floor",
+    "No logic: FastAPI with httptools, and one verdict made beforehand": "bare",
+    "No logic: aiohttp alone, which echoes the request": "floor",
 }
+NO_SERVER = "No server: `Pipeline.decide` alone"
+INSTANT = "benchmarks.peers.route:instant"
 MODELS = {"`unitary/toxic-bert`": "hf:unitary/toxic-bert", "A stand-in, 10 ms a text": "benchmarks.peers.route:slow"}
 
 
@@ -81,6 +85,17 @@ class Target:
         return self.process.memory_info().rss / 2**20
 
 
+class InProcess(Target):
+    def __init__(self, pipeline, source):
+        self._pipeline, self.process = pipeline, psutil.Process()
+        self._items = (Item(**row) for row in texts.rows(10**9, source))
+
+    async def ask(self, since=None):
+        item, since = next(self._items), time.perf_counter()
+        await self._pipeline.decide(item)
+        return 200, (time.perf_counter() - since) * 1000
+
+
 @asynccontextmanager
 async def started(rig, classifier, source, peer=None):
     port, env = free_port(), variables(stages={"predict": {"classifier": classifier}})
@@ -101,10 +116,12 @@ async def measure(rig, report):
 async def cost(rig, report):
     [recipe] = load_recipes(Settings()).values()
     source = [text for text in texts.ordinary() if not recipe.editor.mentioned(text)]
-    count, rounds = rig.size(960, 64), {name: [] for name in CONTENDERS}
+    count, rounds = rig.size(960, 64), {name: [] for name in (*CONTENDERS, NO_SERVER)}
     async with AsyncExitStack() as exits:
-        instant = partial(started, rig, "benchmarks.peers.route:instant", source)
+        instant = partial(started, rig, INSTANT, source)
         targets = {name: await exits.enter_async_context(instant(peer)) for name, peer in CONTENDERS.items()}
+        pipeline = await exits.enter_async_context(Pipeline(stages={"predict": {"classifier": INSTANT}}))
+        targets[NO_SERVER] = InProcess(pipeline, source)
         # They take turns, so that a change in the machine's load meets all alike. The first round warms them up.
         for _ in range(2 + rig.repeats):
             for name, target in targets.items():
@@ -118,9 +135,11 @@ async def cost(rig, report):
         ["Server", "Requests per CPU-second, 32 clients", "Median ms, one client", "CPU ms, one client"],
         [[name, f"{rate:,.0f}", f"{latency:.2f}", f"{alone:.2f}"] for name, (rate, latency, alone) in figures.items()],
     )
-    (rate, latency, _), (peer_rate, _, _), _, (_, floor, _) = figures.values()
+    (rate, latency, _), (peer_rate, _, _), _, _, (echo_rate, floor, _), (logic_rate, _, _) = figures.values()
     report.target("Median latency added to a request", latency - floor, at_most=2, shown="{:.2f} ms")
     report.target("Requests per CPU-second, against FastAPI with httptools", rate / peer_rate, at_least=2)
+    best = 1 / (1 / logic_rate + 1 / echo_rate)
+    report.target("The same, if a request cost only `Pipeline.decide` and the echo", best / peer_rate, at_least=2)
 
 
 async def load(rig, report):

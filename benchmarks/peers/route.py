@@ -1,4 +1,4 @@
-"""python -m benchmarks.peers.route httptools|h11|floor PORT: our pipeline behind FastAPI, or a server with no logic."""
+"""python -m benchmarks.peers.route httptools|h11|bare|floor PORT: our pipeline behind FastAPI, or no logic at all."""
 
 import sys
 import time
@@ -14,27 +14,29 @@ def slow(texts):
     return instant(texts)
 
 
-def behind_fastapi(parser, port):
+def behind_fastapi(kind, port):
+    """`bare` reads an item and writes a verdict, but always the same one."""
     import uvicorn
     from fastapi import FastAPI
 
     from ooc_stream import Pipeline
     from ooc_stream.messages import Item, Verdict
 
-    pipeline = Pipeline()
+    pipeline, ready = Pipeline(), []
 
     @asynccontextmanager
     async def lifespan(_):
         async with pipeline:
+            ready.extend([await pipeline.decide("Good morning.")] if kind == "bare" else [])
             yield
 
     app = FastAPI(lifespan=lifespan)
 
     @app.post("/v1/verdicts")
     async def verdicts(item: Item) -> Verdict:
-        return await pipeline.decide(item)
+        return ready[0] if ready else await pipeline.decide(item)
 
-    uvicorn.run(app, port=port, loop="uvloop", http=parser, access_log=False)
+    uvicorn.run(app, port=port, loop="uvloop", http="h11" if kind == "h11" else "httptools", access_log=False)
 
 
 def floor(port):
