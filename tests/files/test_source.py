@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ooc_stream.cli.flags import add_source
+from ooc_stream.cli import flags as shared_flags
 from ooc_stream.cli.source import Source
 from ooc_stream.errors import BadInput, SetupError
 from ooc_stream.files.sheet import sheet_of
@@ -34,7 +34,7 @@ LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
 
 def source(path, *flags):
     parser = argparse.ArgumentParser()
-    add_source(parser)
+    shared_flags.source(parser)
     return Source(parser.parse_args([str(path), *flags]))
 
 
