@@ -21,12 +21,7 @@ class Ruling(BaseModel):
     by_group: bool = Field(False, description="Whether it has offsets, so that the named group may have decided.")
 
 
-class _Changing(BaseModel):
-    # The stages set many fields, and nothing asks which were set. Pydantic's note of that takes ten times as long.
-    __setattr__ = object.__setattr__
-
-
-class Usage(_Changing):
+class Usage(BaseModel):
     calls: int = 0
     repair_calls: int = Field(0, description="The calls, among all, that redrew a void answer.")
     prompt_tokens: int = 0
@@ -34,7 +29,7 @@ class Usage(_Changing):
     cost: float = Field(0.0, description="In the currency of the configured prices.")
 
 
-class Branch(_Changing):
+class Branch(BaseModel):
     """One draw of the contexts, on its way through abduct, act and predict."""
 
     contexts: dict[str, str] = Field(description="The drawn value of each context.")
@@ -51,7 +46,7 @@ class Branch(_Changing):
     repairs: list[str] = Field(default_factory=list, description="The kinds of repair that were made.")
 
 
-class Envelope(_Changing, Message):
+class Envelope(Message):
     id: str
     text: str
     parent: str | None = None
