@@ -24,6 +24,8 @@ def output(path: Path, inputs: list[str | Path | None]) -> Iterator[TextIO]:
     target = path.resolve()
     if any(given and Path(given).resolve() == target for given in inputs) or (path.exists() and not path.is_file()):
         raise SetupError(f"{path} is a folder, a pipe, a device or a file that this command reads; write to another")
+    if target in (Path("/dev/stdout").resolve(), Path("/dev/stderr").resolve()):
+        raise SetupError(f"{path} is the file that this command prints to; write to another")
     inputs.append(path)
     partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
     try:

@@ -397,6 +397,15 @@ def test_an_output_replaces_neither_a_pipe_nor_a_link(evaluate, tmp_path):
     assert link.is_symlink() and len(link.read_text().splitlines()) == 40
 
 
+@pytest.mark.parametrize("stream", ["/dev/stdout", "/dev/stderr"])
+def test_an_output_does_not_replace_the_file_that_the_command_prints_to(processes, model_server, tmp_path, stream):
+    (file := tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in comments()))
+    model = "--model", "test", "--base-url", model_server.url
+    process = processes.run("eval", file, *model, "--strategy", "default", "--no-cache", "--traces", stream)
+    assert process.returncode == 2 and "prints to" in process.stderr
+    assert model_server.total == 0
+
+
 def test_text_stays_text_in_the_report_and_the_terminal(evaluate, tmp_path):
     markup = "<script>alert(1)</script>[/b]\x1b[2J"
     rows = [
