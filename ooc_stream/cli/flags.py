@@ -65,16 +65,30 @@ def source(parser: ArgumentParser, otherwise: str = "") -> None:
     add = parser.add_argument_group("reading the file").add_argument
     for name in NAMED_COLUMNS:
         add(f"--{name}-column", metavar="COLUMN", help=f"the column that holds the {name}")
-    for name, metavar, about in (
-        ("group", "[ATTRIBUTE=]COLUMN", "holds groups"),
-        ("category", "[CATEGORY=]COLUMN", "says with 0 or 1 whether a category applies"),
-    ):
-        add(f"--{name}-column", action="append", metavar=metavar, help=f"a column that {about}; may be repeated")
-    for name, read, metavar, about in (
-        ("label", _threshold, "SHARE", "a number, positive from this value up (0.5 for CivilComments)"),
-        ("prediction", _score, "SCORE", "a score, positive from this value up"),
-    ):
-        add(f"--{name}-threshold", type=read, metavar=metavar, help=f"the {name} is {about}")
+    add(
+        "--group-column",
+        action="append",
+        metavar="[ATTRIBUTE=]COLUMN",
+        help="a column that holds groups; may be repeated",
+    )
+    add(
+        "--category-column",
+        action="append",
+        metavar="[CATEGORY=]COLUMN",
+        help="a column that says with 0 or 1 whether a category applies; may be repeated",
+    )
+    add(
+        "--label-threshold",
+        type=_threshold,
+        metavar="SHARE",
+        help="the label is a number, positive from this value up (0.5 for CivilComments)",
+    )
+    add(
+        "--prediction-threshold",
+        type=_score,
+        metavar="SCORE",
+        help="the prediction is a score, positive from this value up",
+    )
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
 
 

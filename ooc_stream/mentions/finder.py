@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import IntEnum
-from itertools import compress, count
 from typing import NamedTuple
 
 from ooc_stream.mentions import english
@@ -138,7 +137,7 @@ class Finder:
         keys, lengths = words.keys, self._lengths
         hits: list[Hit] = []
         done = 0
-        for start in compress(count(), map(lengths.__contains__, keys)):
+        for start in [index for index, key in enumerate(keys) if key in lengths]:
             for length in lengths[keys[start]] if start >= done else ():
                 stop = start + length
                 entries = self.entries.get(tuple(keys[start:stop]))

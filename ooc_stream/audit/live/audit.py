@@ -329,7 +329,7 @@ def _field(error: BadInput) -> str:
     return first if first in Item.model_fields or first in Decided.model_fields or first == "labelled_at" else "record"
 
 
-def _read(event: Event, infer: bool = False) -> Decided | Label | Forget | None:
+def _read(event: Event, infer: bool) -> Decided | Label | Forget | None:
     if not event.value:
         return None
     if event.kind == "verdicts":
