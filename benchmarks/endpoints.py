@@ -9,7 +9,7 @@ import orjson
 
 from benchmarks import texts
 from benchmarks.report import note
-from benchmarks.serve import started
+from benchmarks.serve import INSTANT, started
 
 _PAGES = ("/readyz", "/healthz", "/metrics", "/openapi.json", "/$discovery/rest")
 _SCORES = {"TOXICITY": {"summaryScore": {"value": 1}}}
@@ -32,7 +32,7 @@ async def measure(rig, report):
         cases.append((path, f"{size:,} characters" if size else "A comment", lambda b=body, n=size: b(text(n))))
     cases.append(("/v1/moderations", "128 comments", lambda: {"input": list(itertools.islice(comments, 128))}))
 
-    async with started(rig, "benchmarks.peers.route:instant", None) as target:
+    async with started(rig, INSTANT, None) as target:
         for path, size, make in cases:
             times, outcomes = [], Counter()
             for body in [make() for _ in range(rig.size(15, 2))]:

@@ -22,19 +22,21 @@ def behind_fastapi(kind, port):
     from ooc_stream import Pipeline
     from ooc_stream.messages import Item, Verdict
 
-    pipeline, ready = Pipeline(), []
+    pipeline, ready = Pipeline(), None
 
     @asynccontextmanager
     async def lifespan(_):
+        nonlocal ready
         async with pipeline:
-            ready.extend([await pipeline.decide("Good morning.")] if kind == "bare" else [])
+            if kind == "bare":
+                ready = await pipeline.decide("Good morning.")
             yield
 
     app = FastAPI(lifespan=lifespan)
 
     @app.post("/v1/verdicts")
     async def verdicts(item: Item) -> Verdict:
-        return ready[0] if ready else await pipeline.decide(item)
+        return ready or await pipeline.decide(item)
 
     uvicorn.run(app, port=port, loop="uvloop", http="h11" if kind == "h11" else "httptools", access_log=False)
 
