@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, SecretStr, model_valida
 from ooc_stream.settings.audit import AuditSettings
 from ooc_stream.settings.console import ConsoleSettings
 from ooc_stream.settings.kafka import KafkaSettings
+from ooc_stream.settings.letters import LetterSettings
 from ooc_stream.settings.model import ModelSettings, ModelStage
 from ooc_stream.settings.policy import PolicySettings
 from ooc_stream.settings.record import RecordSettings
@@ -90,6 +91,7 @@ class Settings(Section):
     audit: AuditSettings = AuditSettings()
     record: RecordSettings = RecordSettings()
     console: ConsoleSettings = ConsoleSettings()
+    letters: LetterSettings = LetterSettings()
 
     @model_validator(mode="after")
     def _classifier_predicts(self) -> Self:
@@ -113,7 +115,7 @@ class Settings(Section):
         if any(name.startswith("OOC_") for name in os.environ):
             from ooc_stream.settings.environment import from_environment  # It is slow to import.
 
-            table = merged(table, from_environment(cls))
+            table = merged(table, from_environment(cls, table))
         return cls.checked(merged(table, overrides), "configuration")
 
 
@@ -136,4 +138,6 @@ def _read_file(path: Path) -> dict[str, Any]:
         table["tasks"] = [beside_file(task) for task in table["tasks"]]
     if isinstance(policy := table.get("policy"), dict) and "calibration" in policy:
         policy["calibration"] = beside_file(policy["calibration"])
+    if isinstance(letters := table.get("letters"), dict) and isinstance(letters.get("templates"), str):
+        letters["templates"] = path.parent / letters["templates"]
     return table

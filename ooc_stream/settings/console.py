@@ -5,8 +5,9 @@ from ipaddress import ip_network
 from typing import Annotated, Self
 from urllib.parse import quote
 
-from pydantic import AfterValidator, Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import AfterValidator, Field, IPvAnyNetwork, model_validator
 
+from ooc_stream.settings.secret import Secret
 from ooc_stream.settings.section import Duration, Section
 
 MAX_MODERATOR_CHARS = 100
@@ -26,8 +27,11 @@ class ConsoleSettings(Section):
     url: _Address | None = Field(
         None, description="Where people reach it, such as `https://moderation.example.org`. Alerts link there."
     )
-    tokens: dict[_Moderator, SecretStr] = Field(
+    tokens: dict[_Moderator, Secret] = Field(
         default_factory=dict, description="Each moderator's name and token; best given as `OOC_CONSOLE__TOKENS__NAME`."
+    )
+    leads: list[_Moderator] = Field(
+        default_factory=list, description="Who also sees reports and other people's decisions. Everyone, if empty."
     )
     proxy_header: str | None = Field(
         None, description="The header in which an authenticating proxy names the moderator, such as `X-Forwarded-User`."
@@ -49,7 +53,16 @@ class ConsoleSettings(Section):
             raise ValueError("two moderators have the same token, so their decisions could not be told apart")
         if tokens and self.proxy_header:
             raise ValueError("sign in with tokens or with proxy_header, not both")
+        holders = {name.casefold() for name in self.tokens}
+        if len(holders) < len(tokens):
+            raise ValueError("two names in tokens differ only in case; keep one, so that changing a token ends its use")
+        if tokens and (unknown := [name for name in self.leads if name.casefold() not in holders]):
+            raise ValueError(f"{unknown[0]!r} is in leads but has no token; check the spelling")
         return self
+
+    def is_lead(self, name: str) -> bool:
+        """Case does not count, since a variable's name has none."""
+        return not self.leads or name.casefold() in map(str.casefold, self.leads)
 
     @property
     def proxies(self) -> list[IPvAnyNetwork]:

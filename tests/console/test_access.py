@@ -26,7 +26,13 @@ def test_any_address_but_loopback_needs_sign_in(flags, processes):
 
 @pytest.mark.parametrize(
     "table",
-    [{"tokens": {"Ana": "s3cret"}}, {"tokens": dict.fromkeys("ab", "s3cret" * 3)}, {"url": "https://a/s3cret|x>"}],
+    [
+        {"tokens": {"Ana": "s3cret"}},
+        {"tokens": dict.fromkeys("ab", "s3cret" * 3)},
+        {"tokens": {"Ana": "s3cret" * 3, "ana": "s3cret" * 4}},
+        {"tokens": {"Ana": "s3cret" * 3}, "leads": ["Anna"]},
+        {"url": "https://a/s3cret|x>"},
+    ],
 )
 def test_unsafe_settings_are_refused_without_being_quoted(table):
     with pytest.raises(SetupError) as raised:
@@ -93,3 +99,10 @@ def test_only_the_proxy_may_name_the_moderator(tmp_path, addresses, status):
         assert visitor.get("/").status == visitor.post("/sign-in", {"name": "Ana"}).status == 403
         page = visitor.get("/item?id=a", X_Forwarded_User="ana@example.org", Host="moderation.example")
         assert page.status == status and ("ana@example.org" in page.text) == (SECRET in page.text) == (status == 200)
+
+
+def test_a_proxys_large_cookies_do_not_keep_anyone_out(tmp_path):
+    cookies = "; ".join(f"_oauth2_proxy_{part}={'Ab-_' * 1000}|1767225600|c2ln=" for part in range(8))
+    with RunningConsole(tmp_path, proxy_header="X-Forwarded-User") as console:
+        sent = {"Cookie": cookies, "Authorization": f"Bearer {'e' * 12_000}", "X_Forwarded_User": "Ana"}
+        assert SECRET in filled(console).get("/item?id=a", **sent).text

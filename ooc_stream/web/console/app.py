@@ -15,6 +15,8 @@ from ooc_stream.web.console.context import CONSOLE, MODERATOR, Console, notice, 
 from ooc_stream.web.console.formats import link
 
 _MAX_FORM_BYTES = 16 << 10
+_MAX_HEADER_BYTES = 64 << 10
+"""A sign-in proxy passes on its own cookies, which hold the person's tokens and groups, in parts of 4 KB."""
 _WITHOUT_RECORD = ("/static/", "/healthz", "/readyz")
 
 log = get_logger()
@@ -30,7 +32,8 @@ def serving(console: Console) -> AbstractAsyncContextManager[str]:
     app.add_routes([*sign_in.routes, *reviewing.routes, *fairness.routes])
     app.add_routes([web.get("/healthz", _alive), web.get("/readyz", _ready)])
     app.router.add_static("/static", Path(__file__).with_name("static"))
-    return listening(web.AppRunner(app, access_log=None, shutdown_timeout=2), settings.host, settings.port)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, max_field_size=_MAX_HEADER_BYTES)
+    return listening(runner, settings.host, settings.port)
 
 
 @web.middleware
