@@ -10,14 +10,15 @@ from ooc_stream.logs import get_logger, whereabouts
 from ooc_stream.records import presence
 from ooc_stream.records.database import Unreachable
 from ooc_stream.runtime.health import listening
-from ooc_stream.web.console import fairness, guard, reviewing, sign_in
-from ooc_stream.web.console.context import CONSOLE, MODERATOR, Console, notice, see
+from ooc_stream.web.console import fairness, guard, period, reviewing, sign_in
+from ooc_stream.web.console.context import CONSOLE, MODERATOR, Console, is_lead, notice, see
 from ooc_stream.web.console.formats import link
 
 _MAX_FORM_BYTES = 16 << 10
 _MAX_HEADER_BYTES = 64 << 10
 """A sign-in proxy passes on its own cookies, which hold the person's tokens and groups, in parts of 4 KB."""
 _WITHOUT_RECORD = ("/static/", "/healthz", "/readyz")
+_FOR_LEADS = web.AppKey("for_leads", set[web.AbstractResource | None])
 
 log = get_logger()
 
@@ -29,7 +30,8 @@ def serving(console: Console) -> AbstractAsyncContextManager[str]:
     app = web.Application(middlewares=[_explaining, _admitting], client_max_size=_MAX_FORM_BYTES)
     app[CONSOLE] = console
     app.on_response_prepare.append(_add_headers)
-    app.add_routes([*sign_in.routes, *reviewing.routes, *fairness.routes])
+    app.add_routes([*sign_in.routes, *reviewing.routes])
+    app[_FOR_LEADS] = {route.resource for route in app.add_routes([*fairness.routes, *period.routes])}
     app.add_routes([web.get("/healthz", _alive), web.get("/readyz", _ready)])
     app.router.add_static("/static", Path(__file__).with_name("static"))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, max_field_size=_MAX_HEADER_BYTES)
@@ -49,7 +51,13 @@ async def _admitting(request: web.Request, handler: Handler) -> web.StreamRespon
         return notice(request, 403, "You are not signed in", "Open the console at your team's sign-in address.")
     elif request.path != "/sign-in":
         return see(link("/sign-in", next=request.path_qs if request.method == "GET" else None))
-    response = await handler(request)
+    response: web.StreamResponse
+    # By resource, since a GET route has a twin for HEAD.
+    if request.match_info.route.resource in request.app[_FOR_LEADS] and not is_lead(request):
+        advice = "It holds reports or other people's decisions. Ask a lead to add your name to leads under [console]."
+        response = see("/queue") if request.path == "/" else notice(request, 403, "This page is for leads", advice)
+    else:
+        response = await handler(request)
     if moderator and not (request.cookies.get(sign_in.COOKIE) or response.cookies):
         sign_in.set_cookie(response, request, cookie)
     return response

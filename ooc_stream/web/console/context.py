@@ -32,7 +32,7 @@ class Console:
     example: bool = False
 
 
-class Standing(NamedTuple):
+class Frame(NamedTuple):
     """What the frame of every page shows."""
 
     backlog: queue.Backlog
@@ -55,25 +55,29 @@ async def page(
     def build(db: Connection) -> web.Response:
         count, due = decisions.unsent(db)
         open_incidents = audits.incidents_over(db, now + 1, now + 1)
-        standing = Standing(
-            queue.backlog(db), open_incidents, presence.read_to(db), count * (now - due > _LATE_SECONDS)
-        )
-        return render(request, template, standing=standing, **gather(db, now))
+        frame = Frame(queue.backlog(db), open_incidents, presence.read_to(db), count * (now - due > _LATE_SECONDS))
+        return render(request, template, frame=frame, **gather(db, now))
 
     return await console.record.read(build)
 
 
 def render(request: web.Request, template: str, status: int = 200, **values: Any) -> web.Response:
-    frame = {
+    usual = {
         "console": request.app[CONSOLE],
         "moderator": request.get(MODERATOR),
+        "lead": is_lead(request),
         "path": request.path,
-        "standing": None,
+        "frame": None,
         "now": time.time(),
         "late": _LATE_SECONDS,
     }
-    html = _templates().get_template(template).render(frame | values)
+    html = _templates().get_template(template).render(usual | values)
     return web.Response(body=html.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8")
+
+
+def is_lead(request: web.Request) -> bool:
+    moderator = request.get(MODERATOR)
+    return moderator is not None and request.app[CONSOLE].settings.console.is_lead(moderator.name)
 
 
 def see(address: str) -> web.Response:
