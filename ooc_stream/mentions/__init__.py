@@ -4,9 +4,10 @@ from functools import cache
 
 from ooc_stream.mentions import masking
 from ooc_stream.mentions.lexicons import ATTRIBUTES, LANGUAGES, edition, english_cues
+from ooc_stream.mentions.plaintext import plain
 from ooc_stream.mentions.reader import Reader, Reading
 
-__all__ = ["LANGUAGES", "Reading", "attributes", "edition", "group_named", "mask", "read"]
+__all__ = ["LANGUAGES", "Reading", "attributes", "edition", "group_named", "mask", "plain", "read"]
 
 
 def read(text: str) -> Reading:

@@ -20,7 +20,7 @@ _VARIANTS = str.maketrans("\u0649\u06cc\u0629\u06a9\u0671\u0901", "\u064a\u064a\
 _LEET = str.maketrans("0134578", "oieastb")
 
 
-class _Table(dict[int, str]):
+class Table(dict[int, str]):
     """A table for `str.translate` that works each character out when it first meets it."""
 
     def __init__(self, replacement: Callable[[str], str]) -> None:
@@ -43,7 +43,7 @@ def _look_alike(letter: str) -> str:
     return letter if letter.isascii() else next((t.lower() for t in twins if t.isascii() and len(t) == 1), letter)
 
 
-_PLAIN, _LOOK_ALIKES = _Table(_plain), _Table(_look_alike)
+_PLAIN, _LOOK_ALIKES = Table(_plain), Table(_look_alike)
 
 
 @lru_cache(maxsize=1 << 15)

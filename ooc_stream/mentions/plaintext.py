@@ -1,0 +1,36 @@
+"""Gives a text as a reader sees it, which is what models are shown and what groups are found in.
+
+No word is lost, the result is its own plain form, and the time is linear in the text.
+"""
+
+import re
+
+from ooc_stream.mentions.styling import unstyled
+
+_SIGN = re.compile(r"[&<\[*_~|`\x00-\x08\x0e-\x1f\x7f]")
+"""An ASCII text without any of these is plain already."""
+_MAX_LAYERS = 8
+
+
+def plain(text: str) -> str:
+    """The text in ordinary letters, with entities decoded and without inline markup.
+
+    `Mus||lim||`, `<b>Muslim</b>` and "Muslim" in full-width letters all become `Muslim`. Accents, other scripts, emoji,
+    capitals and the stars of "f*ck" stay. A link's address, and any words in a tag, move to the end of the text.
+    """
+    while True:
+        for _ in range(_MAX_LAYERS):
+            if (peeled := _peeled(text)) == text:
+                return text
+            text = peeled
+        # Nobody nests markup this deep to be read, and peeling it all would take a pass for each layer.
+        text = _SIGN.sub(" ", text)
+
+
+def _peeled(text: str) -> str:
+    if not text.isascii():
+        # Its patterns take a while to compile, and most English needs none of them.
+        from ooc_stream.mentions.fonts import ordinary
+
+        text = ordinary(text)
+    return unstyled(text) if _SIGN.search(text) else text
