@@ -14,6 +14,7 @@ from ooc_stream.errors import ItemFailed
 from ooc_stream.messages import Branch, Ruling
 from ooc_stream.method.calls import Calls
 from ooc_stream.method.parents import joined, parted
+from ooc_stream.method.plan import Plan
 from ooc_stream.method.transform import Transform
 from ooc_stream.policy.actions import Scores
 from ooc_stream.policy.rule import FittedFor
@@ -23,7 +24,6 @@ from ooc_stream.settings import Settings
 from ooc_stream.settings.model import LOCAL
 
 if TYPE_CHECKING:
-    from ooc_stream.method.recipe import Recipe
     from ooc_stream.policy.head import Ruler
 
 UNSUITED = 'calibration needs two labels, adjustment = "label", and cues for every context'
@@ -79,7 +79,7 @@ class Calibrated(Transform):
         return Ruler(self.recipe.calibration.head)
 
 
-def fitted_for(recipe: "Recipe", settings: Settings) -> FittedFor:
+def fitted_for(recipe: Plan, settings: Settings) -> FittedFor:
     task, own = recipe.task, settings.model_for("predict")
     cues = "".join(task.contexts[name].model_dump_json(include={"cues"}) for name in recipe.protected)
     asked = task.model_dump_json(include={"question", "labels", "subject", "prompts", "categories"})

@@ -5,80 +5,30 @@ configuration. So workers that differ during a roll-out never mix prompts within
 """
 
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
-from typing import Literal
 
 from ooc_stream.errors import SetupError
 from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for
+from ooc_stream.method.plan import Plan
 from ooc_stream.method.rewrite.transform import Rewrite
-from ooc_stream.method.swap.editor import Editor
 from ooc_stream.method.swap.transform import Swap
 from ooc_stream.method.transform import Transform
-from ooc_stream.policy.actions import Policy, require_categories
+from ooc_stream.policy.actions import require_categories
 from ooc_stream.policy.catalogue import load_tasks
-from ooc_stream.policy.rule import Rule, read_rule
+from ooc_stream.policy.rule import read_rule
 from ooc_stream.policy.task import Task
 from ooc_stream.predictors.classifier import kind_of
-from ooc_stream.settings import MethodSettings, Settings
+from ooc_stream.settings import Settings
 from ooc_stream.settings.model import LOCAL
-from ooc_stream.settings.policy import Thresholds
-from ooc_stream.settings.section import Section, added, suggestion
+from ooc_stream.settings.section import suggestion
 
 TRANSFORMS: dict[str, type[Transform]] = {"rewrite": Rewrite, "edit": Swap}
 
 
-class Recipe(Section):
-    format: Literal[1] = 1
-    task: Task
-    method: MethodSettings
-    max_fills: int = 4
-    """With `edit`, the most texts that the predictor is asked about."""
-    thresholds: dict[str, Thresholds] = added({})
-    reads_parent: bool = added(True)
-    """Whether the predictor is shown the text that an item answers."""
-    calibration: Rule | None = added(None)
-    """With one, the method's own transform is not used."""
-
-    @cached_property
-    def version(self) -> str:
-        return sha256(self.model_dump_json().encode()).hexdigest()[:12]
-
-    @cached_property
-    def editor(self) -> Editor:
-        return Editor(self.task.contexts, keep=self.task.labels)
-
-    @property
-    def samples(self) -> int:
-        return self.method.samples or self.task.samples
-
+class Recipe(Plan):
     @cached_property
     def transform(self) -> Transform:
         return (Calibrated if self.calibration else TRANSFORMS[self.method.transform or "rewrite"])(self)
-
-    @cached_property
-    def policy(self) -> Policy:
-        return Policy(self.thresholds, self.method.threshold)
-
-    @property
-    def protected(self) -> list[str]:
-        return self.method.contexts or list(self.task.contexts)
-
-    def changed(self, **fields: object) -> "Recipe":
-        """Built anew, since `model_copy` would carry over the cached version, editor and transform."""
-        return Recipe(**{name: getattr(self, name) for name in Recipe.model_fields} | fields)
-
-    def seed(self, text_hash: str) -> str:
-        return f"{self.method.seed}:{self.task.version}:{text_hash}"
-
-    def applying(self, mentions: list[str]) -> list[str]:
-        """The contexts to protect in a text that shows cues of `mentions`."""
-        return [
-            name
-            for name, context in self.task.contexts.items()
-            if (name in self.method.contexts or not self.method.contexts)
-            and (name in mentions or context.applies == "always" or not self.method.only_mentioned)
-        ]
 
 
 def load_recipes(settings: Settings) -> dict[str, Recipe]:

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from math import isclose
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from ooc_stream.clients.model import Prediction
 from ooc_stream.messages import Action, Branch, Envelope, Ruling
 from ooc_stream.method.calls import Calls
+from ooc_stream.method.plan import Plan
 from ooc_stream.policy.actions import Scores
 from ooc_stream.policy.task import Task
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.settings.model import ModelStage
-
-if TYPE_CHECKING:
-    from ooc_stream.method.recipe import Recipe
 
 
 class Transform:
@@ -23,7 +21,7 @@ class Transform:
     """Whether a language model is asked for its probabilities, or only for its answer."""
     predicts_when_contested: ClassVar[bool] = False
 
-    def __init__(self, recipe: "Recipe") -> None:
+    def __init__(self, recipe: Plan) -> None:
         self.recipe = recipe
 
     @staticmethod
