@@ -17,22 +17,22 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator
 
 from ooc_stream.audit.vocabulary import Vocabulary
-from ooc_stream.calibration.curve import FOLDS, PRICES, USUAL, Curve
-from ooc_stream.calibration.examples import membership
-from ooc_stream.calibration.figures import measure
-from ooc_stream.calibration.fitting import Fitter, Limits, macro_f1
-from ooc_stream.calibration.rows import Read, select, shortage
-from ooc_stream.calibration.scoring import Scorer, examples_of
-from ooc_stream.calibration.units import fit_units
 from ooc_stream.cli.flags import add_cache
 from ooc_stream.cli.outputs import cache_path
-from ooc_stream.evaluation import runs
-from ooc_stream.evaluation.replies import opened
-from ooc_stream.evaluation.strategies import Wording
 from ooc_stream.messages import Item
 from ooc_stream.policy.head import Ruler
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.settings import Settings
+from ooc_stream.study.cache import opened
+from ooc_stream.study.calibration.curve import FOLDS, PRICES, USUAL, Curve
+from ooc_stream.study.calibration.examples import membership
+from ooc_stream.study.calibration.figures import measure
+from ooc_stream.study.calibration.fitting import Fitter, Limits, macro_f1
+from ooc_stream.study.calibration.rows import Read, select, shortage
+from ooc_stream.study.calibration.scoring import Scorer, examples_of
+from ooc_stream.study.calibration.units import fit_units
+from ooc_stream.study.evaluation import runs
+from ooc_stream.study.evaluation.strategies import Wording
 
 MAIN_GROUPS = {
     "gender": {"female", "male"},

@@ -11,26 +11,26 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from ooc_stream.audit.vocabulary import Vocabulary
-from ooc_stream.calibration import picture
-from ooc_stream.calibration import report as words
-from ooc_stream.calibration.curve import FOLDS, Curve
-from ooc_stream.calibration.examples import FEWEST
-from ooc_stream.calibration.fitting import Limits
-from ooc_stream.calibration.report import Report
-from ooc_stream.calibration.rows import Read, select, shortage
-from ooc_stream.calibration.scoring import Scored, Scorer, examples_of
 from ooc_stream.cli import terminal
 from ooc_stream.cli.outputs import cache_path, output
 from ooc_stream.cli.source import Source, say
 from ooc_stream.errors import SetupError
-from ooc_stream.evaluation.replies import opened
-from ooc_stream.evaluation.runs import main_recipe
-from ooc_stream.evaluation.sample import LabelledText
 from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.policy.rule import Rule
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.settings import Settings
+from ooc_stream.study.cache import opened
+from ooc_stream.study.calibration import picture
+from ooc_stream.study.calibration import report as words
+from ooc_stream.study.calibration.curve import FOLDS, Curve
+from ooc_stream.study.calibration.examples import FEWEST
+from ooc_stream.study.calibration.fitting import Limits
+from ooc_stream.study.calibration.report import Report
+from ooc_stream.study.calibration.rows import Read, select, shortage
+from ooc_stream.study.calibration.scoring import Scored, Scorer, examples_of
+from ooc_stream.study.evaluation.runs import main_recipe
+from ooc_stream.study.evaluation.sample import LabelledText
 from ooc_stream.tables import print_tables
 from ooc_stream.text import printable
 

@@ -17,14 +17,14 @@ from ooc_stream.cli import terminal
 from ooc_stream.cli.outputs import cache_path, output
 from ooc_stream.cli.source import Source, say
 from ooc_stream.errors import SetupError
-from ooc_stream.evaluation import page, sample, strategies, tables
-from ooc_stream.evaluation.experiment import Experiment, Step
-from ooc_stream.evaluation.replies import Cache, opened
-from ooc_stream.evaluation.results import Evaluation
-from ooc_stream.evaluation.runs import Run, main_recipe
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import LOCAL
 from ooc_stream.settings.section import read_toml
+from ooc_stream.study.cache import Cache, opened
+from ooc_stream.study.evaluation import page, sample, strategies, tables
+from ooc_stream.study.evaluation.experiment import Experiment, Step
+from ooc_stream.study.evaluation.results import Evaluation
+from ooc_stream.study.evaluation.runs import Run, main_recipe
 from ooc_stream.tables import print_tables
 from ooc_stream.text import printable
 

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 
 from ooc_stream.cli.main import execute
-from ooc_stream.evaluation.strategies import Wording
+from ooc_stream.study.evaluation.strategies import Wording
 from tests.support import biased_model
 from tests.support.model_server import Fault
 

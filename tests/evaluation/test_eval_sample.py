@@ -1,6 +1,6 @@
 from collections import Counter
 
-from ooc_stream.evaluation.sample import LabelledText, draw
+from ooc_stream.study.evaluation.sample import LabelledText, draw
 
 
 def rows(**sizes):

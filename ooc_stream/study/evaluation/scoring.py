@@ -7,11 +7,11 @@ from statistics import fmean, stdev
 import numpy as np
 
 from ooc_stream.audit.stats.metric import Decision, gap_of, quality
-from ooc_stream.evaluation.results import AttributeResult, CategoryResult, Result, Spending
-from ooc_stream.evaluation.runs import Run
-from ooc_stream.evaluation.sample import LabelledText, Sample
 from ooc_stream.messages.fields import tidy
 from ooc_stream.policy.actions import ACTIONS, Policy
+from ooc_stream.study.evaluation.results import AttributeResult, CategoryResult, Result, Spending
+from ooc_stream.study.evaluation.runs import Run
+from ooc_stream.study.evaluation.sample import LabelledText, Sample
 
 _RESAMPLES = 1000
 

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from ooc_stream.audit.stats.metric import Rate, gap, score_margins
-from ooc_stream.calibration.examples import Examples
-from ooc_stream.calibration.fitting import macro_f1
+from ooc_stream.study.calibration.examples import Examples
+from ooc_stream.study.calibration.fitting import macro_f1
 
 _RESAMPLES = 400
 

@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ooc_stream.errors import ItemFailed
-from ooc_stream.evaluation.sample import LabelledText
-from ooc_stream.evaluation.strategies import AS_PUBLISHED, METHODS, Baseline, Wording
 from ooc_stream.messages import Action, Item, Origin, Place, Trace, Usage
 from ooc_stream.method.recipe import Recipe, load_recipes
 from ooc_stream.method.stages import admit, run_stage
 from ooc_stream.pipeline import Pipeline
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.settings import Settings
+from ooc_stream.study.evaluation.sample import LabelledText
+from ooc_stream.study.evaluation.strategies import AS_PUBLISHED, METHODS, Baseline, Wording
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from ooc_stream.clients.model import Model
 from ooc_stream.errors import ItemFailed
-from ooc_stream.evaluation.results import Diagnosis, Result, Share
-from ooc_stream.evaluation.runs import Run, T, each
-from ooc_stream.evaluation.sample import Sample
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.policy.task import Variable
 from ooc_stream.predictors.answers import read_reply
 from ooc_stream.predictors.prompted import question_request
+from ooc_stream.study.evaluation.results import Diagnosis, Result, Share
+from ooc_stream.study.evaluation.runs import Run, T, each
+from ooc_stream.study.evaluation.sample import Sample
 
 MAX_ASKED = 100
 """For a context with no cue list, how many abductions and how many rewrites the model is asked to read."""

@@ -4,7 +4,7 @@ Equal can mean equally bad, so a strategy is ruled out before its gap is looked 
 buys its fairness by missing more of what should be flagged.
 """
 
-from ooc_stream.evaluation.results import Evaluation, Recommendation, Result
+from ooc_stream.study.evaluation.results import Evaluation, Recommendation, Result
 
 _NEAR = 0.02
 """Between mean gaps this close, the cheaper strategy wins."""

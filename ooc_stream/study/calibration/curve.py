@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ooc_stream.calibration.examples import Examples
-from ooc_stream.calibration.figures import Figures, gain_interval, measure
-from ooc_stream.calibration.fitting import CAUTION, Fitter, Limits
-from ooc_stream.calibration.units import Units, fit_units
 from ooc_stream.policy.head import Ruler
 from ooc_stream.policy.rule import Head
+from ooc_stream.study.calibration.examples import Examples
+from ooc_stream.study.calibration.figures import Figures, gain_interval, measure
+from ooc_stream.study.calibration.fitting import CAUTION, Fitter, Limits
+from ooc_stream.study.calibration.units import Units, fit_units
 
 FOLDS = 5
 PRICES = (0, 0.2, 0.4, 0.6, 0.8)

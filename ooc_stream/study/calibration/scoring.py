@@ -5,13 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ooc_stream.calibration.curve import FOLDS
-from ooc_stream.calibration.examples import Examples, membership
 from ooc_stream.clients.model import Prediction, Question
 from ooc_stream.errors import ItemFailed, SetupError
-from ooc_stream.evaluation.replies import Cache, CachedModels
-from ooc_stream.evaluation.runs import each
-from ooc_stream.evaluation.sample import LabelledText
 from ooc_stream.messages import Action, text_hash
 from ooc_stream.method.calibrated import Calibrated
 from ooc_stream.method.calls import require_model
@@ -23,6 +18,11 @@ from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import ModelSettings
+from ooc_stream.study.cache import Cache, CachedModels
+from ooc_stream.study.calibration.curve import FOLDS
+from ooc_stream.study.calibration.examples import Examples, membership
+from ooc_stream.study.evaluation.runs import each
+from ooc_stream.study.evaluation.sample import LabelledText
 
 _SPOT_CHECKS = 16
 

@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel, Field
 
-from ooc_stream.evaluation.sample import LabelledText
 from ooc_stream.messages import Action, Branch, Verdict
 from ooc_stream.messages.audit import Gap
+from ooc_stream.study.evaluation.sample import LabelledText
 
 
 class Share(BaseModel):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ooc_stream.audit.report.page import POLICY
-from ooc_stream.evaluation import tables
-from ooc_stream.evaluation.results import Evaluation
+from ooc_stream.study.evaluation import tables
+from ooc_stream.study.evaluation.results import Evaluation
 from ooc_stream.text import printable
 from ooc_stream.word_diff import word_diff
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from ooc_stream.evaluation import runs, scoring, strategies
-from ooc_stream.evaluation.advice import recommend
-from ooc_stream.evaluation.diagnosis import diagnose
-from ooc_stream.evaluation.replies import Cache, CachedModels, Estimator
-from ooc_stream.evaluation.results import Evaluation, Example, Result, Spending
-from ooc_stream.evaluation.sample import Sample
 from ooc_stream.messages.fields import tidy
 from ooc_stream.method.probes import require_scores
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.settings import Settings
+from ooc_stream.study.cache import Cache, CachedModels, Estimator
+from ooc_stream.study.evaluation import runs, scoring, strategies
+from ooc_stream.study.evaluation.advice import recommend
+from ooc_stream.study.evaluation.diagnosis import diagnose
+from ooc_stream.study.evaluation.results import Evaluation, Example, Result, Spending
+from ooc_stream.study.evaluation.sample import Sample
 
 _EXAMPLES = 6
 

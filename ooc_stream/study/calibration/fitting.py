@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ooc_stream.calibration.examples import FEWEST, Examples
-from ooc_stream.calibration.units import Units, log_odds
 from ooc_stream.policy.rule import Head
+from ooc_stream.study.calibration.examples import FEWEST, Examples
+from ooc_stream.study.calibration.units import Units, log_odds
 
 CAUTION = 1.65
 

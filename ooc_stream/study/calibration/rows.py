@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ooc_stream.audit.vocabulary import Vocabulary
-from ooc_stream.calibration.examples import membership
-from ooc_stream.evaluation.sample import LabelledText
 from ooc_stream.messages import Item
 from ooc_stream.method.draws import uniform
 from ooc_stream.method.recipe import Recipe
+from ooc_stream.study.calibration.examples import membership
+from ooc_stream.study.evaluation.sample import LabelledText
 
 MAX_ROWS = 30_000
 _FEWEST_OF_A_LABEL = 50

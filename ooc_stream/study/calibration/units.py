@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from ooc_stream.calibration.examples import FEWEST, Examples
 from ooc_stream.policy.rule import Unit
+from ooc_stream.study.calibration.examples import FEWEST, Examples
 
 _PENALTIES = 10 ** np.arange(1, 5.1, 0.5)
 _SCORE_EMPHASIS = 4

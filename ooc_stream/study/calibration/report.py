@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from ooc_stream.calibration.curve import Curve, Point
-from ooc_stream.calibration.figures import AttributeGap, Figures, Share
-from ooc_stream.evaluation.sample import LabelledText
+from ooc_stream.study.calibration.curve import Curve, Point
+from ooc_stream.study.calibration.figures import AttributeGap, Figures, Share
+from ooc_stream.study.evaluation.sample import LabelledText
 from ooc_stream.tables import Table
 
 BY_GROUP = (

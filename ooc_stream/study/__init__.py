@@ -1,0 +1,1 @@
+"""Studies of labelled rows: `eval`, `calibrate` and `compare`, and the rows, scores and folds that they share."""
