@@ -1,0 +1,1 @@
+"""A comment's history gives its standing, its outcomes and its letters."""
