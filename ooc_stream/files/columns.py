@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import lru_cache
 from math import isfinite
 from typing import Any
@@ -19,7 +20,9 @@ FIELDS = frozenset({*Item.model_fields, *Label.model_fields, "parent", "predicti
 _GROUP = re.compile(r"(?:groups ?[._ ]|group ?\.) ?(.+)")
 _CATEGORY = re.compile(r"categor(?:ies ?[._ ]|y ?\.) ?(.+)")
 _METADATA = re.compile(r"\s*metadata\s*\.\s*(.*\S)\s*", re.I | re.S)
-_EXPONENT = re.compile(r"([1-9])(?:[.,](\d+))?E\+(\d\d)")
+_FLOAT = re.compile(r"[1-9](?:[.,]\d{1,30}[eE]\+?|[eE]\+)\d{1,3}|[1-9]\d{15,30}\.0+")
+_EXACT_FLOATS = 2**53
+_CLASSES = ("label", "prediction", "baseline", "incumbent")
 _TICKS = {"true": 1, "yes": 1, "x": 1, "false": 0, "no": 0}
 
 
@@ -106,6 +109,18 @@ class Columns:
     def __contains__(self, name: str) -> bool:
         return name in self._fields
 
+    def class_names(self, declared: dict[int, list[str]], integers: set[int]) -> dict[int, list[str]]:
+        """What the numbers in some columns stand for, from what a file declares of its own.
+
+        A prediction is numbered as the label is. A column that the user gave a threshold for holds numbers.
+        """
+        numbers = {"label": self._labels, "prediction": self._cut is not None}
+        at = {name: index for name, index in self._fields.items() if not numbers.get(name)}
+        usual = declared.get(at.get("label", -1))
+        found = {at[name]: usual for name in _CLASSES if usual and at.get(name) in integers}
+        named = {*(at.get(name) for name in (*_CLASSES, "adjustment", "categories")), *(i for _, i in self._groups)}
+        return found | {index: names for index, names in declared.items() if index in named}
+
     def shape(self, values: Sequence[Any]) -> dict[str, Any]:
         if self._cells:
             row = {name: read(cell) for name, at, read in self._readers if (cell := values[at]) and not cell.isspace()}
@@ -173,12 +188,27 @@ def _flag(score: Any, threshold: float) -> str | None:
 def _key_cell(cell: str) -> str:
     if (cell := cell.strip()).startswith("'"):
         return unguarded(cell)
-    if "+" in cell and (match := _EXPONENT.fullmatch(cell)):
-        digits, length = match[1] + (match[2] or ""), int(match[3]) + 1
-        if len(digits) < length or digits[length:].strip("0"):
-            raise BadInput(f"a spreadsheet has rounded {cell[:40]}; format that column as text and export it again")
-        return digits[:length]
-    return whole_number(cell)
+    return unrounded(cell) if "." in cell or "+" in cell or "," in cell else cell
+
+
+def unrounded(key: str) -> str:
+    """An id that a program took for a number. Once digits are lost, rows would pass for edits of one another."""
+    if not _FLOAT.fullmatch(key):
+        return whole_number(key)
+    number = Decimal(key.replace(",", "."))
+    if len(number.as_tuple().digits) <= number.adjusted() or number > _EXACT_FLOATS or number % 1:
+        raise BadInput(
+            f"a spreadsheet or another program has rounded {key[:40]}; format that column as text and export it again"
+        )
+    return str(int(number))
+
+
+def with_exact_id(row: dict[str, Any]) -> dict[str, Any]:
+    """Of a row of JSON or Parquet, whose id may be a floating-point number or have passed through one."""
+    key = row.get("id")
+    if (type(key) is str and "+" in key) or (type(key) is float and isfinite(key)):
+        row["id"] = unrounded(str(key))
+    return row
 
 
 def _groups_of(value: Any) -> list[str]:

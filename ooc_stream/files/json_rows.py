@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import orjson
 
 from ooc_stream.errors import BadInput
+from ooc_stream.files.columns import with_exact_id
 from ooc_stream.files.lines import TOO_LARGE, Rows, ends_line
 from ooc_stream.messages import decode
 from ooc_stream.messages.fields import MAX_NESTING, MAX_RECORD_BYTES
@@ -19,6 +20,8 @@ _SURELY_SMALL = MAX_RECORD_BYTES // 4
 _LONG_NUMBER = re.compile(r"\d{19}")
 _DOCUMENT = re.compile(r"\s*+(?:\[\s*+(?:[{\]]|$)|\{\s*+$)")
 _BETWEEN = re.compile(r"[\s,]*")
+_LIST_OF_ROWS = re.compile(r'"(\w{1,40})"\s*+:\s*+\[\s*+\{')
+_OF_A_ROW = frozenset({"text", "label", "prediction", "groups", "categories", "incumbent", "metadata", "status"})
 _STOPPED = "; the rest of the file was not read"
 
 
@@ -29,7 +32,7 @@ def opens_document(line: str) -> bool:
 def read_lines(pieces: Iterator[str], first: int, shape: Shape) -> Rows:
     for number, line in enumerate(pieces, first):
         if len(line) > MAX_RECORD_BYTES and not ends_line(line):
-            yield number, BadInput(TOO_LARGE)
+            yield number, BadInput(_too_large(line, alone=number == first))
             while not ends_line(line):
                 line = next(pieces, "\n")
         elif not line.isspace():
@@ -57,16 +60,49 @@ def read_document(pieces: Iterator[str], line: int, shape: Shape) -> Rows:
             except json.JSONDecodeError as error:
                 cut = more and (error.msg.startswith("Unterminated") or error.pos - at > MAX_RECORD_BYTES)
                 line += buffer.count("\n", 0, error.pos)
-                cause = TOO_LARGE if cut else f"not JSON ({error.msg.lower()}, on line {line})"
+                too_large = _too_large(buffer[at:], alone=number == 1 and not in_array)
+                cause = too_large if cut else f"not JSON ({error.msg.lower()}, on line {line})"
                 yield number, BadInput(cause + _STOPPED)
                 return
             except RecursionError:
                 yield number, BadInput(f"nested more than {MAX_NESTING} levels deep{_STOPPED}")
                 return
-            yield number, _row(buffer[at:end], shape)
+            large = end - at > MAX_RECORD_BYTES and number == 1 and not in_array
+            yield number, BadInput(_too_large(buffer[at:end], alone=True)) if large else _row(buffer[at:end], shape)
             at, number = end, number + 1
     if in_array:
         yield number, BadInput("the array is never closed, so the file may have been cut short")
+
+
+def unless_wrapped(rows: Rows) -> Rows:
+    """Refuses a file that is one object with its rows inside, as many exports are."""
+    first = next(rows, None)
+    ahead = [first] if first else []
+    if first and isinstance(first[1], dict) and _OF_A_ROW.isdisjoint(first[1]):
+        ahead += islice(rows, 1)
+        if len(ahead) == 1 and (lists := list(_lists_of_objects(first[1]))):
+            raise BadInput(_wrapped(max(lists)[1]))
+    yield from ahead
+    yield from rows
+
+
+def _lists_of_objects(whole: dict[str, Any], depth: int = 3) -> Iterator[tuple[int, str]]:
+    """The length and the path of each."""
+    for key, value in whole.items():
+        step = f".{key}" if key.isidentifier() else f".{json.dumps(key[:40])}"
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield len(value), step
+        elif isinstance(value, dict) and depth:
+            yield from ((length, step + path) for length, path in _lists_of_objects(value, depth - 1))
+
+
+def _wrapped(path: str) -> str:
+    return f"the rows lie in a list under {path}; save that list alone, as with jq '{path}' FILE > rows.json"
+
+
+def _too_large(start: str, alone: bool) -> str:
+    found = _LIST_OF_ROWS.search(start, 0, MAX_RECORD_BYTES) if alone else None
+    return f"{TOO_LARGE}. Perhaps {_wrapped(f'.{found[1]}')}" if found else TOO_LARGE
 
 
 def _blocks(pieces: Iterator[str]) -> Iterator[str]:
@@ -91,6 +127,6 @@ def _row(source: str, shape: Shape) -> dict[str, Any] | BadInput:
             (type(row.get("id")) not in (str, int) or "metadata" in row) and _LONG_NUMBER.search(source)
         ):
             row = decode(source.rstrip().encode("utf-8", "surrogateescape"))
-        return shape(row) if isinstance(row, dict) else BadInput("expected a JSON object")
+        return with_exact_id(shape(row)) if isinstance(row, dict) else BadInput("expected a JSON object")
     except BadInput as error:
         return error

@@ -95,7 +95,11 @@ class Reader:
         suffix = self._path.suffix.lower()
         if suffix in (".parquet", ".pq"):
             self._unit = "row"
-            yield from read_parquet(self._path, lambda names: self._header(names, required, cells=False))
+            yield from read_parquet(
+                self._path,
+                lambda names: self._header(names, required, cells=False),
+                lambda note: self._report(f"{self.name}: {note}"),
+            )
             return
         with self._opened() as file:
             pieces = pieces_of(file)
@@ -113,9 +117,9 @@ class Reader:
                 raise BadInput("it is not UTF-8; save it so, or give --encoding")
             elif json_rows.opens_document(piece):
                 self._unit = "record"
-                yield from json_rows.read_document(pieces, number, self._shape)
+                yield from json_rows.unless_wrapped(json_rows.read_document(pieces, number, self._shape))
             else:
-                yield from json_rows.read_lines(pieces, number, self._shape)
+                yield from json_rows.unless_wrapped(json_rows.read_lines(pieces, number, self._shape))
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:
