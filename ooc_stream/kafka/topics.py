@@ -25,6 +25,9 @@ from ooc_stream.settings.kafka import KafkaSettings
 QUEUES = tuple(name for names in INPUTS.values() for name in names if name != "items")
 """The stages' own inputs. `items` is the users'."""
 
+OPTIONAL = ("decisions", "outcomes", "events")
+"""Earlier releases lacked these, so the stages run without them, and the recorder creates them if it may."""
+
 _SINGLE = ("audit", "alerts", "recipes")
 _IN_STEP = ("vote", "verdicts", "ledger", "traces", "trace-index", "dead-letters")
 
@@ -39,7 +42,7 @@ def group(kafka: KafkaSettings, stage: str) -> str:
 
 
 def configurations(kafka: KafkaSettings, optional: bool = False) -> dict[str, dict[str, str]]:
-    """Of the topics that the stages need. `decisions` is optional, since a deployment from 0.1.0 runs without it."""
+    """Of the topics that the stages need, and with `optional` also of those that only the recorder does."""
     # A queue never expires by time, or an outage would delete the backlog; workers delete what is committed.
     queue = {"retention.ms": "-1", "segment.ms": milliseconds(kafka.queue_segment_age)}
     day = milliseconds(timedelta(days=1))
@@ -59,7 +62,7 @@ def configurations(kafka: KafkaSettings, optional: bool = False) -> dict[str, di
         "traces": table | {"retention.ms": milliseconds(kafka.trace_retention)},
         "trace-index": log | {"retention.ms": milliseconds(kafka.trace_retention)},
     }
-    own |= {"decisions": log} if optional else {}
+    own |= {"decisions": log, "outcomes": log, "events": log | stamped} if optional else {}
     common = {"cleanup.policy": "delete", "retention.bytes": "-1", "max.message.bytes": str(kafka.max_message_bytes)}
     return {name: common | config for name, config in own.items()}
 

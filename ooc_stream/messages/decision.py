@@ -22,6 +22,7 @@ class Decision(Message):
     revision: int | None = None
     action: Action = Field(description="`allow` or `remove`. An undo gives what stood before, which may be `review`.")
     label: str | None = Field(None, description="The task's label that the moderator chose.")
+    rule: str | None = Field(None, description="The team's rule that the moderator applied.")
     moderator: Id
     occasion: Occasion = Field(description="From the queue as a `review` or an audit `sample`, an `appeal`, an `undo`.")
     undoes: str | None = Field(None, description="The `decision_id` that this takes back.")

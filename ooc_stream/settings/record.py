@@ -1,10 +1,12 @@
 """The `[record]` table."""
 
+from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
+from ooc_stream.settings.audit import Url, signing_key
 from ooc_stream.settings.section import Duration, Section
 
 
@@ -16,9 +18,25 @@ class RecordSettings(Section):
     retention: Duration | None = Field(
         None, description="How long verdicts and decisions stay; for good if unset. Totals and alerts always stay."
     )
+    review_time: Duration = Field(
+        timedelta(days=7), description="How long a review or a report waits for a person; at most `trace_retention`."
+    )
+    undecided: Literal["allow", "remove"] = Field(
+        "remove", description="What becomes of a review that nobody has decided by then."
+    )
+    appeal_time: Duration = Field(timedelta(days=14), description="How long an appeal waits for its answer.")
+    appeal_window: Duration = Field(
+        timedelta(days=184), description="How long a removal can be appealed. The record keeps its text so long."
+    )
+    webhook_urls: list[Url] = Field(default_factory=list, description="Each gets every outcome as signed JSON.")
+    webhook_secret: SecretStr | None = Field(None, description="Signs outcomes; give `OOC_RECORD__WEBHOOK_SECRET`.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.url and not self.url.get_secret_value().startswith(("postgresql://", "postgres://")):
             raise ValueError("url must start with postgresql://; for SQLite leave it out, and set folder")
+        if self.webhook_urls and not self.webhook_secret:
+            raise ValueError("webhook_urls needs webhook_secret, so that your site can tell our outcomes from others")
+        if self.webhook_secret:
+            signing_key(self.webhook_secret)
         return self

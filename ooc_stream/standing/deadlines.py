@@ -1,0 +1,37 @@
+"""Nothing waits for ever: when each wait ends, and the fact that ends it."""
+
+from typing import NamedTuple, Self
+
+from ooc_stream.messages import Action
+from ooc_stream.settings import Settings
+from ooc_stream.standing.facts import AppealLapsed, ReportsLapsed, ReviewLapsed
+from ooc_stream.standing.fold import Standing
+
+Lapse = ReviewLapsed | AppealLapsed | ReportsLapsed
+
+
+class Deadlines(NamedTuple):
+    """In seconds."""
+
+    review: float
+    appeal: float
+    undecided: Action
+    """What becomes of a review that nobody decides."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        record, kafka = settings.record, settings.kafka
+        review = min(record.review_time, kafka.trace_retention) if kafka.traces else record.review_time
+        return cls(review.total_seconds(), record.appeal_time.total_seconds(), record.undecided)
+
+    def lapses(self, standing: Standing, not_before: float = 0) -> list[Lapse]:
+        """What will happen if nobody decides, the earliest first. No clock starts before `not_before`."""
+        found: list[Lapse] = []
+        if standing.undecided and standing.judged:
+            at = max(standing.since, not_before) + self.review
+            found.append(ReviewLapsed(f"late-{standing.judged.id}", at, standing.text_hash, self.undecided))
+        if standing.appeal:
+            found.append(AppealLapsed(f"late-{standing.appeal.filed.id}", standing.appeal.filed.deadline))
+        if standing.reports_since:
+            found.append(ReportsLapsed(f"late-reports-{standing.reports_since}", standing.reports_since + self.review))
+        return sorted(found, key=lambda lapse: lapse.at)

@@ -1,0 +1,74 @@
+"""The facts of a comment's history. Times are seconds since 1970, and each fact's `id` names it for good."""
+
+from typing import NamedTuple
+
+from ooc_stream.messages import Action, Verdict
+
+FAILURE = "dead-letter-"
+"""Begins the `verdict_id` of what stands in for a verdict, when a text could not be judged."""
+
+
+class Judged(NamedTuple):
+    """A verdict on a first text or an edit, a rejudgement, or a failure to judge."""
+
+    id: str
+    at: float
+    action: Action
+    verdict: Verdict
+
+    @property
+    def failed(self) -> bool:
+        return self.id.startswith(FAILURE)
+
+
+class Decided(NamedTuple):
+    id: str
+    at: float
+    action: Action
+    moderator: str | None
+    text_hash: str = ""
+    """Empty for whichever text is the comment's latest."""
+    rule: str | None = None
+    on_site: bool = False
+    """It was made in the site's own tools, which may know a text that we do not."""
+
+
+class Undone(NamedTuple):
+    id: str
+    at: float
+    decision_id: str
+
+
+class Appealed(NamedTuple):
+    id: str
+    at: float
+    deadline: float
+    words: str | None = None
+
+
+class Reported(NamedTuple):
+    id: str
+    at: float
+
+
+class ReviewLapsed(NamedTuple):
+    """Nobody decided on a text in time."""
+
+    id: str
+    at: float
+    text_hash: str
+    action: Action
+    """What the team had chosen for that case."""
+
+
+class AppealLapsed(NamedTuple):
+    id: str
+    at: float
+
+
+class ReportsLapsed(NamedTuple):
+    id: str
+    at: float
+
+
+Fact = Judged | Decided | Undone | Appealed | Reported | ReviewLapsed | AppealLapsed | ReportsLapsed
