@@ -7,9 +7,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+from ooc_stream.clients.cores import threads
 from ooc_stream.clients.model import Reply, Request
 from ooc_stream.errors import OocError, SetupError
 from ooc_stream.logs import whereabouts
@@ -27,9 +30,10 @@ _LEAD_IN = "Answer:"
 class LocalModel:
     """One thread owns the weights. The requests that arrive during one batch make up the next."""
 
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, folder: Path | None = None) -> None:
+        """`folder` holds the model's files, if they have been found already."""
         self.name = settings.local_model
-        self._settings = settings
+        self._settings, self._folder = settings, folder
         self._inbox: SimpleQueue[tuple[Request, Future[Reply]] | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
         self._loaded = self._closing = False
@@ -73,7 +77,7 @@ class LocalModel:
                 future.set_exception(ending)
 
     def _work(self) -> None:
-        weights = _Weights(self._settings)
+        weights = _Weights(self._settings, self._folder)
         self._loaded = True
         rows: list[_Row] = []
         while not self._closing:
@@ -109,8 +113,8 @@ def _next_batch(rows: list[_Row]) -> list[_Row]:
 
 
 class _Weights:
-    def __init__(self, settings: ModelSettings) -> None:
-        self._torch, self._tokenizer, self._model = _load(settings.local_model)
+    def __init__(self, settings: ModelSettings, folder: Path | None) -> None:
+        self._torch, self._tokenizer, self._model = _load(settings.local_model, folder or settings.local_model)
         limit = self._model.config.get_text_config().max_position_embeddings
         self._context = min(limit, settings.context_tokens or limit)
         ends = self._model.generation_config.eos_token_id
@@ -199,12 +203,17 @@ def _common_length(one: Sequence[int], other: Sequence[int]) -> int:
     return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
-def _load(name: str) -> tuple[Any, Any, Any]:
-    try:
-        import torch
-        import transformers
-    except ImportError:
-        raise SetupError('the local model needs an extra; in the checkout, run pip install ".[local]"') from None
+def require_extra() -> None:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise SetupError('the local model needs an extra; in the checkout, run pip install ".[local]"')
+
+
+def _load(name: str, source: Path | str) -> tuple[Any, Any, Any]:
+    require_extra()
+    import torch
+    import transformers
+
+    torch.set_num_threads(min(torch.get_num_threads(), threads()))
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
@@ -213,8 +222,8 @@ def _load(name: str) -> tuple[Any, Any, Any]:
     native = torch.cuda.is_bf16_supported(including_emulation=False) if gpu else torch.cpu._is_avx512_bf16_supported()
     dtype = torch.bfloat16 if native else torch.float32
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left", trust_remote_code=False)
-        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, padding_side="left", trust_remote_code=False)
+        model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
     except (OSError, ValueError):
         raise SetupError(
             f"cannot load {name!r}; set model.local_model to a model's folder, or to a Hugging Face name within reach"

@@ -2,11 +2,13 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from ooc_stream.clients.model import Prediction, Question
+from ooc_stream.policy.task import Task
 from ooc_stream.settings.model import ModelSettings
+from ooc_stream.settings.policy import Thresholds
 
 if TYPE_CHECKING:
     from ooc_stream.clients.endpoint import Endpoint
@@ -28,10 +30,27 @@ class Classifier(ABC):
     """Whether it is tried once at the start, so that a model that cannot be loaded is reported then."""
     reads_parent: ClassVar[bool] = False
     """Whether it looks at the text that a comment answers."""
+    weights = ""
+    """Once it is loaded, a digest of its weights in 12 hexadecimal digits, if they can be seen."""
+    languages: frozenset[str] | None = None
+    """Once it is loaded, the ISO 639-1 codes of the languages that it reads. None stands for any, or unknown."""
 
     @abstractmethod
     def __init__(self, settings: ModelSettings, connect: Callable[[], "Endpoint"]) -> None:
         """`connect` gives the configured server. Raises `SetupError`."""
+
+    @classmethod
+    def usual_policy(cls, classifier: str, task: Task) -> Mapping[str, Thresholds]:
+        """The categories that count if `[policy]` names none. With none here either, all do."""
+        return {}
+
+    @property
+    def stuck(self) -> bool:
+        """Whether it hangs on a text, so that others get no answer for now."""
+        return False
+
+    async def load(self) -> None:  # noqa: B027
+        """Called once, before the first text. Raises `SetupError`."""
 
     @abstractmethod
     async def send(self, question: Question) -> Prediction:
@@ -39,9 +58,6 @@ class Classifier(ABC):
 
 
 def kind_of(classifier: str) -> type[Classifier]:
-    """From the setting, or from the name on a verdict, which may have a `+` and a digest after it."""
-    home = KINDS.get(
-        "".join(classifier.partition("+")[0].partition(":")[:2]), "ooc_stream.predictors.function:Function"
-    )
+    home = KINDS.get("".join(classifier.partition(":")[:2]), "ooc_stream.predictors.function:Function")
     kind: type[Classifier] = pkgutil.resolve_name(home)
     return kind

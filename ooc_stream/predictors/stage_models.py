@@ -1,6 +1,5 @@
 """Builds each stage's model from the settings, with one budget for all the stages that share a model."""
 
-import json
 import math
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
@@ -14,7 +13,10 @@ from ooc_stream.clients.budget import Budget, Limits
 from ooc_stream.clients.gateway import Gateway, Retries
 from ooc_stream.clients.memo import Memo
 from ooc_stream.clients.model import A, Model, Prediction, Q, Question, Reply, Request
-from ooc_stream.predictors.classifier import kind_of
+from ooc_stream.predictors import hub
+from ooc_stream.predictors.batches import SideThread
+from ooc_stream.predictors.classifier import Classifier, kind_of
+from ooc_stream.predictors.fingerprint import fingerprint, settings_of
 from ooc_stream.predictors.predictor import Predictor
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import LOCAL, ModelSettings, ModelStage
@@ -34,8 +36,24 @@ class _Classifying:
     predict: Callable[[Question], Coroutine[Any, Any, Prediction]]
 
 
+@dataclass
+class LoadedClassifier(_Classifying):
+    _inner: Classifier
+
+    @property
+    def languages(self) -> frozenset[str] | None:
+        return self._inner.languages
+
+    @property
+    def stuck(self) -> bool:
+        return self._inner.stuck
+
+
 class StageModels:
-    """Heavy packages are imported only where a setting asks for them."""
+    """Entering loads a classifier, so that each model's `name` is its whole fingerprint from the start.
+
+    Heavy packages are imported only where a setting asks for them.
+    """
 
     def __init__(
         self,
@@ -49,14 +67,14 @@ class StageModels:
         self._models: dict[ModelStage, Model] = {}
         self._memos: dict[ModelStage, Memo[Any, Any]] = {}
         self._budgets: dict[str, Budget] = {}
-        self._senders: dict[str, Send] = {}
+        self._embedded: dict[str, tuple[Send, str]] = {}
         self._encoders: dict[str, Predictor] = {}
         self._redis: SharedStore | None = None
-        self.classifier: Predictor | None = None
+        self.classifier: LoadedClassifier | None = None
 
     async def __aenter__(self) -> Self:
         try:
-            self._build()
+            await self._build()
         except BaseException:
             await self._exits.aclose()
             raise
@@ -87,14 +105,14 @@ class StageModels:
         if stage in self._memos:
             self._memos[stage].clear()
 
-    def _build(self) -> None:
+    async def _build(self) -> None:
         settings = self._settings
         if url := settings.budget.redis_url:
             from ooc_stream.clients.shared import SharedStore
 
             self._redis = SharedStore(url.get_secret_value())
             self._exits.push_async_callback(self._redis.aclose)
-        chosen = {stage: self._model_settings(stage) for stage in MODEL_STAGES}
+        chosen = {stage: settings_of(settings, stage) for stage in MODEL_STAGES}
         classifies = bool(chosen["predict"].classifier)
         for stage, own in chosen.items():
             wanted = stage in self._stages or (stage == "predict" and classifies and "s-proxy" in self._stages)
@@ -106,13 +124,16 @@ class StageModels:
             budgets = [self._budget(f"{key} {stage}", limits)] if limits != loosest else []
             budgets.append(self._budget(key, loosest))
             connect = partial(self._endpoint, own, budgets[-1])
+            known = fingerprint(settings, stage)
             if own.classifier:
-                send = kind_of(own.classifier)(own, connect).send
-                name = _named(own.classifier, own)
-                self.classifier = _Classifying(name, self._paced(name, stage, send, budgets).complete)
+                classifier = kind_of(own.classifier)(own, connect)
+                await classifier.load()
+                name = str(known._replace(weights=classifier.weights))
+                paced = self._paced(name, stage, classifier.send, budgets)
+                self.classifier = LoadedClassifier(name, paced.complete, classifier)
             else:
-                name = _named(own.local_model if own.name == LOCAL else own.name or "", own)
-                self._models[stage] = self._paced(name, stage, self._sender(own, connect), budgets)
+                send, weights = await self._sender(own, connect)
+                self._models[stage] = self._paced(str(known._replace(weights=weights)), stage, send, budgets)
 
     def _paced(
         self, name: str, stage: ModelStage, send: Callable[[Q], Awaitable[A]], budgets: list[Budget]
@@ -123,14 +144,6 @@ class StageModels:
             return gateway
         self._memos[stage] = memo = Memo(gateway, megabytes)
         return memo
-
-    def _model_settings(self, stage: ModelStage) -> ModelSettings:
-        inherited = self._settings.model_for(stage)
-        if not inherited.classifier:
-            return inherited
-        # A classifier shares the language model's server and key, but not its name or quota.
-        server = {"base_url": inherited.base_url, "api_key_env": inherited.api_key_env, "timeout": inherited.timeout}
-        return self._settings.stages[stage].model_copy(update=server)
 
     def _budget(self, key: str, limits: Limits) -> Budget:
         if key not in self._budgets:
@@ -143,18 +156,21 @@ class StageModels:
             self._exits.callback(self._budgets[key].close)
         return self._budgets[key]
 
-    def _sender(self, own: ModelSettings, connect: Callable[[], "Endpoint"]) -> Send:
-        if own.name == LOCAL:
-            if own.local_model not in self._senders:
-                from ooc_stream.clients.local import LocalModel
+    async def _sender(self, own: ModelSettings, connect: Callable[[], "Endpoint"]) -> tuple[Send, str]:
+        """With the digest of the language model's weights, if they can be seen."""
+        if own.name != LOCAL:
+            from ooc_stream.clients.chat import Chat
 
-                local = LocalModel(own)
-                self._exits.push_async_callback(local.close)
-                self._senders[own.local_model] = local.complete
-            return self._senders[own.local_model]
-        from ooc_stream.clients.chat import Chat
+            return Chat(own, connect()).send, ""
+        if own.local_model not in self._embedded:
+            from ooc_stream.clients.local import LocalModel, require_extra
 
-        return Chat(own, connect()).send
+            require_extra()
+            files = await SideThread().run(partial(hub.gather, own.local_model, hub.torch_checkpoint))
+            local = LocalModel(own, files.folder)
+            self._exits.push_async_callback(local.close)
+            self._embedded[own.local_model] = local.complete, await SideThread().run(files.digest)
+        return self._embedded[own.local_model]
 
     def _endpoint(self, own: ModelSettings, budget: Budget) -> "Endpoint":
         from ooc_stream.clients.endpoint import Endpoint
@@ -162,15 +178,6 @@ class StageModels:
         endpoint = Endpoint(own, budget)
         self._exits.push_async_callback(endpoint.close)
         return endpoint
-
-
-def _named(name: str, own: ModelSettings) -> str:
-    """As a verdict names the model: with a digest of the settings that change its answers, if any is set."""
-    bearing = {"extra_body", "reasoning_effort", "send_temperature", "moderation_categories", "precision"}
-    chosen = own.model_dump(
-        mode="json", include=bearing | ({"name"} if own.classifier else set()), exclude_defaults=True
-    )
-    return f"{name}+{sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:8]}" if chosen else name
 
 
 def _key(own: ModelSettings) -> str:

@@ -5,14 +5,12 @@ differ only in what they call their weights and in their last step, and most mod
 """
 
 from functools import partial, reduce
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper
-from safetensors.numpy import load_file
 
-from ooc_stream.predictors.hf.runtimes import FEATURES
+from ooc_stream.predictors.hf.session import FEATURES
 
 Weights = dict[str, np.ndarray]
 
@@ -72,8 +70,10 @@ def fits(config: Any) -> bool:
     )
 
 
-def assemble(config: Any, checkpoint: Path, classifies: bool, int8: bool = False) -> tuple[bytes, Weights]:
+def assemble(config: Any, checkpoint: Weights, classifies: bool, int8: bool = False) -> tuple[bytes, Weights]:
     """The graph, and the weights that it refers to. Raises `KeyError` if the checkpoint lacks one.
+
+    `checkpoint` has the stored arrays by name. It is emptied, so that each is freed once it has been copied.
 
     Beside a tokenizer's arrays it takes `kept`: for how many tokens the last layer is computed. Logits need only one.
     """
@@ -98,8 +98,9 @@ def assemble(config: Any, checkpoint: Path, classifies: bool, int8: bool = False
 class _Graph:
     """Each method adds nodes or a weight, and returns the name of the result."""
 
-    def __init__(self, checkpoint: Path, epsilon: float, int8: bool) -> None:
-        self._stored = {_plain(name): array for name, array in load_file(checkpoint).items()}
+    def __init__(self, checkpoint: Weights, epsilon: float, int8: bool) -> None:
+        self._stored = {_plain(name): array for name, array in checkpoint.items()}
+        checkpoint.clear()
         self._epsilon, self._int8 = epsilon, int8
         self._nodes: list[Any] = []
         self.weights: Weights = {}

@@ -27,6 +27,10 @@ class HuggingFace(Classifier):
         self._int8 = settings.precision == "int8"
         self._reader = Reader(self._name, settings.timeout.total_seconds(), classifies=True, int8=self._int8)
 
+    async def load(self) -> None:
+        await self._reader.load()
+        self.weights = self._reader.weights
+
     async def send(self, question: Question) -> Prediction:
         if self._int8 and question.policy and not question.features:
             rough = await self._predict(question, "rough")

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from ooc_stream.errors import OocError, SetupError
 from ooc_stream.logs import whereabouts
 from ooc_stream.predictors.batches import Batches, SideThread, haste
 from ooc_stream.predictors.hf import runtimes
+from ooc_stream.predictors.hf.session import FEATURES, Session
 
 _BATCH_TOKENS = 2048
 """A processor gains nothing from more, and the first answers would wait."""
@@ -45,39 +48,56 @@ class Reading(NamedTuple):
 
 
 class Reader:
-    """The model loads at the first call, in a thread, so that a download stops neither health checks nor Ctrl-C."""
+    """The model loads in a thread, so that a download stops neither the other stages nor Ctrl-C."""
 
     config: Any
+    tokenizer: Any
+    folder: Path
+    weights: str
+    """A digest of the model's files."""
+    sample: Reading
+    """Of a greeting."""
+    gives_probabilities = False
+    """Whether an export has turned its logits into probabilities already."""
 
     def __init__(self, name: str, seconds: float, classifies: bool, int8: bool = False) -> None:
         self._name, self._classifies, self._int8 = name, classifies, int8
-        self._state = runtimes.FEATURES if classifies else "last_hidden_state"
+        self._state = FEATURES if classifies else "last_hidden_state"
         self._loading: asyncio.Future[None] | None = None
-        self._batches = Batches(self._read, f"hf:{name}", seconds, runtimes.LESS_MEMORY, self._by_length)
+        self.batches = Batches(self._read, f"hf:{name}", seconds, runtimes.LESS_MEMORY, self._by_length)
+
+    async def load(self) -> None:
+        """Raises `SetupError`."""
+        self._loading = self._loading or asyncio.ensure_future(SideThread().run(self._load))
+        await asyncio.shield(self._loading)
 
     async def read(self, text: str, detail: Detail) -> list[Reading]:
         """One for each window. Raises `SetupError` or `Failure`."""
-        self._loading = self._loading or asyncio.ensure_future(SideThread().run(self._load))
-        await asyncio.shield(self._loading)
+        await self.load()
         windows, readings = await asyncio.to_thread(self._windows, text), []
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             jobs = (_Job(detail, window) for window in windows[start : start + _WINDOWS_AT_ONCE])
-            readings += await asyncio.gather(*map(self._batches.result, jobs))
+            readings += await asyncio.gather(*map(self.batches.result, jobs))
         return readings
 
     def _load(self) -> None:
         try:
-            self.config, self._tokenizer = runtimes.describe(self._name)
-            self._forward = runtimes.load(self._name, self.config, self._classifies)
-            self._rough = runtimes.load_int8(self._name, self.config) if self._int8 else self._forward
+            files, self.config, self.tokenizer = runtimes.find(self._name, self._int8)
+            self.folder, self.weights = files.folder, files.digest()
+            load = partial(runtimes.load, self._name, files, self.config, self._classifies)
+            self._forward = load()
+            self._rough = load(int8=True) if self._int8 else self._forward
             # Two of RoBERTa's positions are not for text, and some tokenizers state no limit.
             positions = getattr(self.config, "max_position_embeddings", 0)
-            limit = self._tokenizer.model_max_length
+            limit = self.tokenizer.model_max_length
             self._longest = min(_LONGEST_WINDOW, limit if limit <= positions or positions <= 0 else positions - 2)
             padding = getattr(self.config, "pad_token_id", None)
             self._padding = padding if padding is not None and padding >= 0 else None
-            self._inputs = [name for name in ("input_ids", "token_type_ids") if name in self._tokenizer("Hello.")]
-            [sample] = self._read([_Job("vector", *self._windows("Hello."))])
+            if isinstance(self._forward, Session):
+                self._longest = min(self._longest, self._forward.length or self._longest)
+                self._padding = self._padding if self._forward.masks else None
+            self._inputs = [name for name in ("input_ids", "token_type_ids") if name in self.tokenizer("Hello.")]
+            [self.sample] = self._read([_Job("vector", self._windows("Hello.")[0])])
         except OocError:
             raise
         except ModuleNotFoundError:
@@ -88,14 +108,14 @@ class Reader:
             raise SetupError(
                 f"cannot run {self._name!r} ({whereabouts(error)}); check that its files are whole"
             ) from None
-        if self._classifies and np.shape(sample.logits) != (self.config.num_labels,):  # type: ignore[arg-type]
+        if self._classifies and np.shape(self.sample.logits) != (self.config.num_labels,):  # type: ignore[arg-type]
             raise SetupError(f"{self._name!r} gives no score for each label of its config.json; name a text classifier")
-        if not self._classifies and sample.vector is None:
+        if not self._classifies and self.sample.vector is None:
             raise SetupError(f"{self._name!r} gives no hidden state; name a sentence encoder")
 
     def _windows(self, text: str) -> list[Window]:
         """A text that fits is one window, as transformers reads it."""
-        found = self._tokenizer(text, return_special_tokens_mask=True, verbose=False)
+        found = self.tokenizer(text, return_special_tokens_mask=True, verbose=False)
         tokens, added = np.column_stack([found[name] for name in self._inputs]), found["special_tokens_mask"]
         if len(tokens) <= self._longest:
             return [tokens]
@@ -134,7 +154,10 @@ class Reader:
             "kept": np.array([lengths.max() if detail == "vector" else 1]),
         }
         found = (self._rough if detail == "rough" else self._forward)(given)
-        logits, states = found.get("logits"), found.get(self._state) if detail == "vector" else None
+        # An export may call its logits anything.
+        scored = next((name for name in ("logits", *found) if name in found and found[name].ndim == 2), "")
+        self.gives_probabilities = "prob" in scored.lower()
+        logits, states = found.get(scored), found.get(self._state) if detail == "vector" else None
         return [
             Reading(None if logits is None else logits[row], None if states is None else states[row, own].mean(0))
             for row, own in enumerate(mask)

@@ -1,155 +1,133 @@
 """Chooses what runs a model, and loads it. No code from the model's repository is ever run."""
 
 import os
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from ooc_stream.clients.cores import threads
 from ooc_stream.errors import SetupError
+from ooc_stream.predictors import hub
+from ooc_stream.predictors.hf.session import FEATURES, Arrays, Session
 
-Arrays = dict[str, np.ndarray]
 Forward = Callable[[Arrays], Arrays]
-"""From a tokenizer's arrays to `logits` and hidden states, as far as the model gives them.
+"""From a tokenizer's arrays to logits and hidden states, as far as the model gives them.
 
 `kept` says of how many tokens the state is wanted, which a runtime may ignore.
 """
 
-FEATURES = "mean_hidden_state"
-"""The mean over all layers, which tells topics apart better than a classifier's last layer does."""
-
 LESS_MEMORY = "give the process more memory, or choose a smaller model"
 
 _ONNX_FILES = ("model.onnx", "onnx/model.onnx")
+_ROUNDED = re.compile(r"quant|int8|fp16|q4|q8|bnb")
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _PROCESS_BYTES = 200 << 20
-_NUMBERS = {"tensor(int32)": np.int32, "tensor(int64)": np.int64}
 
 
-def describe(name: str) -> tuple[Any, Any]:
-    """The model's configuration and tokenizer."""
-    # These libraries read their switches as they are imported. ONNX Runtime would else report its use to its makers.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+def find(name: str, int8: bool) -> tuple[hub.Files, Any, Any]:
+    """The model's files, configuration and tokenizer."""
+    # Read as the library is imported.
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
-    import huggingface_hub
     import transformers
 
-    for library in (transformers, huggingface_hub):
-        library.logging.set_verbosity_error()
+    transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    try:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except OSError:
-        raise SetupError(
-            f"cannot find the model {name!r}; check its spelling, the network and, for a private one, HF_TOKEN; "
-            "or name a folder that holds its config.json, tokenizer and weights"
-        ) from None
-    except ValueError:
-        raise SetupError(
-            f"transformers cannot read the configuration or tokenizer of {name!r}; upgrade it. "
-            "A model that brings its own code is never run: call it from a classifier function instead"
-        ) from None
+    files = hub.gather(name, partial(_choose, name, int8))
+    config, tokenizer = (_read(name, files.folder, part) for part in ("AutoConfig", "AutoTokenizer"))
     # Given no vocabulary, transformers makes a tokenizer that reads every word as unknown.
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise SetupError(f"{name!r} has no tokenizer; put the model's tokenizer.json beside its config.json")
-    return config, tokenizer
+    if not files.weights:
+        raise _no_weights(name, files.folder, config, int8)
+    return files, config, tokenizer
 
 
-def load(name: str, config: Any, classifies: bool) -> Forward:
-    """An ONNX file if the folder has one, else PyTorch on a GPU, else the lightest runtime that can."""
+def load(name: str, files: hub.Files, config: Any, classifies: bool, int8: bool = False) -> Forward:
+    """An ONNX file if one was chosen, else PyTorch on a GPU, else the lightest runtime that can."""
+    from safetensors.numpy import load_file
+
     from ooc_stream.predictors.hf import bert
 
-    folder, has_torch = Path(name), find_spec("torch") is not None
-    exported = [folder / file for file in _ONNX_FILES] + sorted(folder.glob("*.onnx"))
-    if file := next(filter(Path.is_file, exported), None):
-        return _onnx(_with_room(name, file))
-    if has_torch and _gpu():
-        return _torch(name, classifies)
-    checkpoint = _fetch(name, "model.safetensors") if has_torch or bert.fits(config) else None
-    if checkpoint and bert.fits(config):
+    _require_room(name, files.weights, copies=3 if int8 else 2)
+    if (first := files.weights[0]).suffix == ".onnx":
+        return Session(first, padding=getattr(config, "pad_token_id", None) or 0)
+    if first.suffix == ".safetensors" and bert.fits(config) and (int8 or not (find_spec("torch") and _gpu())):
+        stored = {key: array for file in files.weights for key, array in load_file(file).items()}
         try:
-            return _onnx(*bert.assemble(config, _with_room(name, checkpoint), classifies))
+            return Session(*bert.assemble(config, stored, classifies, int8))
         except KeyError:
             raise _untrained(name) from None
-    for path in () if checkpoint else _ONNX_FILES:
-        if file := _fetch(name, path):
-            _fetch(name, f"{path}_data")
-            return _onnx(_with_room(name, file))
-    if not has_torch:
+    return _torch(name, files.folder, classifies)
+
+
+def _read(name: str, folder: Path, part: str) -> Any:
+    import transformers
+
+    if not (folder / "config.json").is_file():
+        raise SetupError(f"{name!r} has no config.json; name the folder that holds it, the tokenizer and the weights")
+    try:
+        return getattr(transformers, part).from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError):
         raise SetupError(
-            f'{name!r} needs PyTorch; in the checkout, run pip install ".[hf]", or name a folder with its ONNX export'
-        )
-    if checkpoint:
-        _with_room(name, checkpoint)
-    return _torch(name, classifies)
+            f"transformers cannot read the configuration or tokenizer of {name!r}; check that the files are whole, or "
+            "upgrade it. A model that brings its own code is never run: call it from a classifier function instead"
+        ) from None
 
 
-def load_int8(name: str, config: Any) -> Forward:
+def _choose(name: str, int8: bool, folder: Path, names: Collection[str]) -> list[str]:
+    """An export in the user's own folder goes first. One on the hub may be older than the weights, and goes last."""
     from ooc_stream.predictors.hf import bert
 
-    if not (bert.fits(config) and (checkpoint := _fetch(name, "model.safetensors"))):
-        raise SetupError(
-            f'int8 needs the model.safetensors of one of {", ".join(bert.FAMILIES)}; set precision = "float32"'
+    assembled = hub.checkpoint(folder, names) if bert.fits(_read(name, folder, "AutoConfig")) else []
+    if int8:
+        return assembled
+    exports = sorted(
+        (file for file in names if re.fullmatch(r"(?:onnx/)?[^/]+\.onnx", file)),
+        key=lambda file: (file not in _ONNX_FILES, bool(_ROUNDED.search(file)), "quantized" not in file, file),
+    )
+    # A large export keeps its weights in files beside it, whose names start with its own.
+    exported = sorted(file for file in names if exports and file.startswith(exports[0]))
+    if exports and folder == Path(name).expanduser() and (exports[0] in _ONNX_FILES or "/" not in exports[0]):
+        return exported
+    if not find_spec("torch"):
+        return assembled or exported
+    return hub.checkpoint(folder, names) or exported or hub.torch_checkpoint(folder, names)
+
+
+def _no_weights(name: str, folder: Path, config: Any, int8: bool) -> SetupError:
+    from ooc_stream.predictors.hf import bert
+
+    if int8:
+        families = ", ".join(bert.FAMILIES)
+        return SetupError(f'int8 needs the model.safetensors of one of {families}; set precision = "float32"')
+    held = [file.name for file in folder.iterdir()]
+    on_hub = folder != Path(name).expanduser()
+    if not find_spec("torch") and (on_hub or hub.torch_checkpoint(folder, held)):
+        cause = "has no model.safetensors" if bert.fits(config) else f"is a {config.model_type} model"
+        return SetupError(
+            f'{name!r} {cause}, so it needs PyTorch; in the checkout, run pip install ".[hf]", '
+            "or name a folder with its ONNX export"
         )
-    return _onnx(*bert.assemble(config, _with_room(name, checkpoint, copies=3), classifies=True, int8=True))
+    if index := next((file for file in held if file.endswith(".index.json")), None):
+        return SetupError(f"{name!r} lacks some of the files that its {index} lists; copy them all")
+    return SetupError(f"{name!r} has no weights; it needs model.safetensors, pytorch_model.bin or an .onnx file")
 
 
-def _fetch(name: str, file: str) -> Path | None:
-    from transformers.utils import cached_file
-
-    with suppress(OSError):
-        if path := cached_file(name, file):
-            return Path(path)
-    return None
-
-
-def _with_room(name: str, weights: Path, copies: int = 2) -> Path:
+def _require_room(name: str, weights: list[Path], copies: int) -> None:
     """A container that outgrows its memory is killed without a word, so this looks first."""
-    needed = copies * weights.stat().st_size + _PROCESS_BYTES
+    needed = copies * sum(file.stat().st_size for file in weights) + _PROCESS_BYTES
     for limit in _MEMORY_LIMITS:
         with suppress(OSError, ValueError):
             if (room := int(Path(limit).read_text())) < needed:
                 raise SetupError(
                     f"{name!r} needs over {needed >> 20} MiB to load, and the limit is {room >> 20}; {LESS_MEMORY}"
                 )
-    return weights
-
-
-def _onnx(model: Path | bytes, weights: Arrays | None = None) -> Forward:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    # Left to itself it counts the host's cores, and keeps them spinning between batches.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 0
-    options.intra_op_num_threads = (
-        int(threads) if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() else cores
-    )
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in (weights or {}).items()}
-    if values:
-        options.add_external_initializers(list(values), list(values.values()))
-    wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
-    providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
-    # On a processor, the fused operator takes six times as long as the sums and the norm that it replaces.
-    slower = ["SkipLayerNormFusion"] if providers == ["CPUExecutionProvider"] else []
-    session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=False, disabled_optimizers=slower)
-    types = {each.name: _NUMBERS.get(each.type) for each in session.get_inputs()}
-    outputs = [each.name for each in session.get_outputs()]
-
-    def forward(batch: Arrays) -> Arrays:
-        given = {"token_type_ids": np.zeros_like(batch["input_ids"])} | batch
-        found = session.run(None, {name: given[name].astype(kind) for name, kind in types.items()})
-        # An export may call its logits anything.
-        return ({"logits": found[0]} if found[0].ndim == 2 else {}) | dict(zip(outputs, found, strict=True))
-
-    return forward
 
 
 def _gpu() -> Any:
@@ -158,17 +136,13 @@ def _gpu() -> Any:
     return torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
 
 
-def _torch(name: str, classifies: bool) -> Forward:
+def _torch(name: str, folder: Path, classifies: bool) -> Forward:
     import torch
     import transformers
 
+    torch.set_num_threads(min(torch.get_num_threads(), threads()))
     kind = transformers.AutoModelForSequenceClassification if classifies else transformers.AutoModel
-    try:
-        model, report = kind.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-        )
-    except OSError:
-        raise SetupError(f"cannot get the weights of {name!r}; check the network, and the room on the disk") from None
+    model, report = kind.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True)
     # transformers fills in missing weights at random.
     if classifies and report["missing_keys"]:
         raise _untrained(name)
