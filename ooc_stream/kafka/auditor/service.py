@@ -23,6 +23,7 @@ from ooc_stream.kafka.auditor.receivers import receivers
 from ooc_stream.kafka.state.files import state_file
 from ooc_stream.logs import get_logger
 from ooc_stream.policy.task import Task
+from ooc_stream.retrying import keep_running
 from ooc_stream.runtime.stopping import end
 from ooc_stream.settings import Settings
 
@@ -122,12 +123,8 @@ class AuditWorker:
 
     async def _reconnecting(self, client: str, connection: Callable[[], Awaitable[None]]) -> None:
         self._idle[client] = 0.0
-        while True:
-            try:
-                await connection()
-            except (KafkaError, OSError, Rewound, SetupError) as error:
-                log.warning("reconnecting", stage="auditor", client=client, cause=type(error).__name__)
-            await asyncio.sleep(2 * _BEAT_SECONDS)
+        causes = KafkaError, OSError, Rewound, SetupError
+        await keep_running(connection, "reconnecting", on=causes, longest_pause=0.5, stage="auditor", client=client)
 
     def _progress(self, client: str) -> None:
         self._idle[client] = 0.0
