@@ -19,6 +19,7 @@ class Browser:
     def __init__(self, folder):
         options = webdriver.ChromeOptions()
         options.binary_location = need("chromium")
+        options.accept_insecure_certs = True  # The tests make their own.
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         for flag in ("--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={folder}", *_OFFLINE):
             options.add_argument(flag)
@@ -39,6 +40,12 @@ class Browser:
 
     def open(self, url):
         self.driver.get(url)
+        self.settle()
+
+    def settle(self):
+        """Waits for the page, and for the buttons that it holds back for a moment."""
+        ready = "return document.readyState === 'complete' && !document.querySelector('button:disabled')"
+        eventually(lambda: self.run(ready), what="the page's buttons")
 
     def find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
@@ -51,13 +58,13 @@ class Browser:
 
     def press(self, key):
         """A key that leads to another page."""
-        with self._leaving():
+        with self.leaving():
             webdriver.ActionChains(self.driver).send_keys(key).perform()
 
     def click(self, words):
         """The first link or button with these words, which leads to another page."""
         target = self.driver.find_element(By.XPATH, f'//*[self::a or self::button][contains(., "{words}")]')
-        with self._leaving():
+        with self.leaving():
             target.click()
 
     def run(self, script, *arguments):
@@ -68,7 +75,8 @@ class Browser:
         return [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]
 
     @contextmanager
-    def _leaving(self):
+    def leaving(self):
         self.run("window.left = true")
         yield
-        eventually(lambda: self.run("return !window.left && document.readyState === 'complete'"), what="a new page")
+        eventually(lambda: self.run("return !window.left"), what="a new page")
+        self.settle()

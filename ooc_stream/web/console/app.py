@@ -9,10 +9,9 @@ from aiohttp.typedefs import Handler
 from ooc_stream.logs import get_logger, whereabouts
 from ooc_stream.records import presence
 from ooc_stream.records.database import Unreachable
-from ooc_stream.runtime.health import listening
+from ooc_stream.runtime.listening import listening
 from ooc_stream.web.console import fairness, guard, period, reviewing, sign_in
 from ooc_stream.web.console.context import CONSOLE, MODERATOR, Console, is_lead, notice, see
-from ooc_stream.web.console.formats import link
 
 _MAX_FORM_BYTES = 16 << 10
 _MAX_HEADER_BYTES = 64 << 10
@@ -34,8 +33,7 @@ def serving(console: Console) -> AbstractAsyncContextManager[str]:
     app[_FOR_LEADS] = {route.resource for route in app.add_routes([*fairness.routes, *period.routes])}
     app.add_routes([web.get("/healthz", _alive), web.get("/readyz", _ready)])
     app.router.add_static("/static", Path(__file__).with_name("static"))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, max_field_size=_MAX_HEADER_BYTES)
-    return listening(runner, settings.host, settings.port)
+    return listening(app, settings.host, settings.port, shutdown_timeout=2, max_field_size=_MAX_HEADER_BYTES)
 
 
 @web.middleware
@@ -47,10 +45,8 @@ async def _admitting(request: web.Request, handler: Handler) -> web.StreamRespon
         return await handler(request)
     if moderator := await sign_in.identify(request, cookie := sign_in.cookie_of(request)):
         request[MODERATOR] = moderator
-    elif settings.proxy_header:
-        return notice(request, 403, "You are not signed in", "Open the console at your team's sign-in address.")
-    elif request.path != "/sign-in":
-        return see(link("/sign-in", next=request.path_qs if request.method == "GET" else None))
+    elif settings.proxy_header or request.path != "/sign-in":
+        return await sign_in.turn_away(request, cookie)
     response: web.StreamResponse
     # By resource, since a GET route has a twin for HEAD.
     if request.match_info.route.resource in request.app[_FOR_LEADS] and not is_lead(request):

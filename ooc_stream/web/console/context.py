@@ -18,7 +18,7 @@ from ooc_stream.records.database import Record
 from ooc_stream.records.decisions import Desk, Moderator
 from ooc_stream.settings import Settings
 from ooc_stream.settings.console import alert_path
-from ooc_stream.web.console import formats, wording
+from ooc_stream.web.console import formats, showing, wording
 
 _LATE_SECONDS = 60
 
@@ -106,7 +106,7 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         auto_reload=False,
     )
-    templates.filters |= formats.FILTERS | {"coded": coded}
+    templates.filters |= formats.FILTERS | {"coded": coded, "whole": showing.whole, "excerpt": showing.excerpt}
     templates.globals |= {
         "wording": wording,
         "conclusions": conclusions,

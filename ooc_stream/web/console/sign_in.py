@@ -10,6 +10,7 @@ import secrets
 import time
 from contextlib import suppress
 from hashlib import sha256
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
@@ -18,7 +19,8 @@ from ooc_stream.records.decisions import Moderator
 from ooc_stream.settings.console import MAX_MODERATOR_CHARS, ConsoleSettings
 from ooc_stream.text import printable
 from ooc_stream.web.addresses import address
-from ooc_stream.web.console.context import CONSOLE, MODERATOR, form_of, render, see
+from ooc_stream.web.console.context import CONSOLE, MODERATOR, form_of, notice, render, see
+from ooc_stream.web.console.formats import link
 
 COOKIE = "ooc_console"
 
@@ -49,18 +51,39 @@ async def identify(request: web.Request, cookie: str) -> Moderator | None:
             name = session[0]
         elif not settings.tokens:
             name = "Guest" if console.example else _local_user()
-    return Moderator(name, _digest(f"{cookie} {name}")) if name else None
+    return Moderator(name, _seat(cookie, name)) if name else None
+
+
+async def turn_away(request: web.Request, cookie: str) -> web.Response:
+    """Answers someone who is not signed in. If they were at work, it says so and frees the comment that they held."""
+    console, working = request.app[CONSOLE], request.method == "POST" and request.path != "/sign-out"
+    if console.settings.console.proxy_header:
+        advice = f"{'Nothing was saved. ' * working}Open the console at your team's sign-in address."
+        return notice(request, 403, "You are not signed in", advice)
+    if not working:
+        return see(link("/sign-in", next=request.path_qs if request.method == "GET" else None))
+    ended = await console.record.read(presence.session, _digest(cookie), 0)
+    for name in [ended[0]] if ended else console.settings.console.tokens:
+        # Only a seat's own cookie can name it, so a stranger causes no write.
+        if await console.record.read(queue.held, seat := _seat(cookie, name), 0):
+            await console.record.write(queue.release, seat)
+    back = "/queue"
+    with suppress(ValueError):
+        if (came_from := urlsplit(request.headers.get("Referer", ""))).path == "/item":
+            back = f"/item?{came_from.query}"
+    return see(link("/sign-in", unsaved=1, next=back))
 
 
 def set_cookie(response: web.StreamResponse, request: web.Request, cookie: str) -> None:
     url = request.app[CONSOLE].settings.console.url or ""
     secure = url.startswith("https:") and request.headers.get("Origin", f"https://{request.host}") == url
-    response.set_cookie(COOKIE, cookie, max_age=_SESSION_SECONDS, httponly=True, samesite="Lax", secure=secure)
+    # It outlasts the session, so that it can still free the comment in hand.
+    response.set_cookie(COOKIE, cookie, max_age=2 * _SESSION_SECONDS, httponly=True, samesite="Lax", secure=secure)
 
 
 @routes.get("/sign-in")
 async def _form(request: web.Request) -> web.Response:
-    return render(request, "sign_in.html", failed=False, next=_next(request))
+    return render(request, "sign_in.html", failed=False, unsaved="unsaved" in request.query, next=_next(request))
 
 
 @routes.post("/sign-in")
@@ -69,7 +92,7 @@ async def _sign_in(request: web.Request) -> web.Response:
     settings = console.settings.console
     name = _holder(settings, form.get("token", "")) if settings.tokens else _tidy(form.get("name", ""))
     if not name or settings.proxy_header:
-        return render(request, "sign_in.html", 403, failed=True, next=_next(request))
+        return render(request, "sign_in.html", 403, failed=True, unsaved=False, next=_next(request))
     await _leave(request)
     response = see(_next(request))
     set_cookie(response, request, cookie := secrets.token_urlsafe(32))
@@ -105,6 +128,10 @@ def _proof(settings: ConsoleSettings, name: str, cookie: str) -> str:
     """Ties a session to its token, and without the cookie tells a reader of the database nothing of that token."""
     token = settings.tokens[name].get_secret_value() if name in settings.tokens else ""
     return _digest(f"{cookie} {bool(settings.tokens)} {token}")
+
+
+def _seat(cookie: str, name: str) -> str:
+    return _digest(f"{cookie} {name}")
 
 
 def _tidy(name: str) -> str:
