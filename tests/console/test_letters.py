@@ -7,10 +7,15 @@ from itertools import product
 import pytest
 
 from ooc_stream.errors import SetupError
+from ooc_stream.messages import Vote
 from ooc_stream.settings import Settings
 from ooc_stream.settings.letters import LetterSettings
-from ooc_stream.standing.letters import Account, Letters
+from ooc_stream.standing.facts import Appealed, Decided, Judged
+from ooc_stream.standing.fold import fold
+from ooc_stream.standing.letters import Letters
+from ooc_stream.standing.letters.account import Account
 from ooc_stream.standing.letters.book import BLANK, read_sentences
+from tests.support.moderation import trace
 
 LANGUAGES = ["ar", "de", "en", "es", "fr", "hi", "it", "nl", "pl", "pt", "zh"]
 MARCH_1, MARCH_3, JUNE_1 = (datetime(2026, *day, 12, tzinfo=UTC).timestamp() for day in ((3, 1), (3, 3), (6, 1)))
@@ -83,6 +88,49 @@ def test_an_appeal_is_answered_and_not_offered_again():
     assert write(appeal="expired").appeal_url
 
 
+def judged(at, action, text="Words", **verdict):
+    return Judged(str(at), at, action, trace("a", action, text=text, **verdict).verdict)
+
+
+def about(*facts, step=-1):
+    steps = fold(facts)
+    return Letters(LetterSettings()).about(steps[step], "a", None, steps)
+
+
+def test_a_rejudgement_changes_neither_the_comments_date_nor_how_a_person_came_to_decide():
+    facts = judged(MARCH_1, "review"), Decided("d", MARCH_3, "remove", "Ana"), judged(JUNE_1, "allow")
+    assert about(*facts) == about(*facts[:2]) and about(*facts).automated_detection
+    assert "Ana" not in about(*facts).text and "June" not in about(facts[0], facts[2]).text
+
+
+def test_a_removal_is_still_explained_after_an_edit():
+    facts = judged(MARCH_1, "allow"), Decided("d", MARCH_3, "remove", "Ana"), judged(JUNE_1, "allow", "Words ")
+    assert about(*facts, step=1).says[:2] == ["removed", "earlier_text"]
+    assert about(*facts).says == ["undecided", "waiting", "machine_passed", "held_edit"]
+
+
+def test_a_comment_that_only_the_site_has_seen_gets_no_date_and_no_machine():
+    for action, opening in (("remove", "removed_undated"), ("allow", "allowed_undated")):
+        statement = about(Decided("d", MARCH_3, action, None, on_site=True))
+        assert statement.says[0] == opening and "automated" not in statement.text
+
+
+def test_an_appeal_from_before_any_decision_does_not_use_up_the_right_to_one():
+    says = about(judged(1, "review"), Appealed("p", 2, JUNE_1), Decided("d", 3, "remove", "Ana")).says
+    assert "appeal_reply" in says and "appeal_upheld" not in says
+
+
+def test_other_groups_are_said_to_have_been_tried_only_if_they_were():
+    def tried(*actions, contexts=(("religion", "sikh"),)):
+        votes = [Vote(contexts=dict(contexts), prediction="toxic", action=action) for action in actions]
+        return about(judged(MARCH_1, "remove", votes=votes, baseline="toxic", baseline_action="remove"))
+
+    assert "same answer" in tried("remove", "remove").text and "sikh" not in tried("remove").text
+    assert not any(
+        "same answer" in each.text for each in (tried("remove", "allow"), tried(), tried("remove", contexts=()))
+    )
+
+
 def test_the_letter_is_in_the_comments_language_or_else_the_teams():
     assert "Keine Drohungen" in write(language="de").text and "vom 01.03.2026" in write(language="de").text
     assert "No threats" in write(language="fr").text and write(language="zh-Hant").language == "zh"
@@ -110,7 +158,9 @@ def test_every_language_has_every_sentence_and_every_sentence_has_a_use():
         statement = letters.write(replace(account, **flags), LANGUAGES[number % len(LANGUAGES)])
         assert "{" not in statement.text and "1970" not in statement.text
         used.update(statement.says)
-    assert {key for key in book["en"] if not key.startswith("reason_")} - used == {"date", "appeal_reply"}
+    assert {key for key in book["en"] if not key.startswith("reason_")} - used == {
+        "date", "appeal_reply", "removed_undated", "allowed_undated"
+    }  # fmt: skip
     assert "appeal_reply" in write({}).says
 
 

@@ -5,47 +5,18 @@ Above all, it names a rule as broken only if whoever decided named it: a model's
 mouth, and a removal for lack of time finds no fault. It holds no comment, score, metadata or moderator's name.
 """
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Literal
 from urllib.parse import quote
 
-from ooc_stream.messages import Action
 from ooc_stream.messages.statement import Statement
 from ooc_stream.settings.letters import LetterSettings
+from ooc_stream.standing.fold import Standing
+from ooc_stream.standing.letters.account import Account, account_of
 from ooc_stream.standing.letters.book import BLANK, read_sentences, usual_rules
 
 _UNSPACED = frozenset({"ja", "zh"})
 _OPENINGS = {"allow": "allowed", "review": "undecided", "remove": "removed"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Account:
-    """What the history says of one text of a comment. Times are in seconds."""
-
-    id: str
-    language: str | None
-    written_at: float
-    """When this text first came, which a rejudgement does not move."""
-    action: Action
-    decided_at: float
-    by: Literal["model", "person", "deadline", "edit"]
-    """`edit` is for a text that is held because a person removed an earlier one."""
-    model_action: Action | None
-    """None if the model could not judge it."""
-    reason: str | None = None
-    categories: Collection[str] = ()
-    """Those that the model flagged."""
-    same_for_all_groups: bool = False
-    rule: str | None = None
-    """The one that the moderator gave."""
-    reported: bool = False
-    replaces: Action | None = None
-    """What had been decided on this text before, if that was different."""
-    appeal: Literal["open", "upheld", "reversed", "expired"] | None = None
-    appeal_until: float | None = None
-    edited_since: bool = False
 
 
 class Letters:
@@ -54,6 +25,7 @@ class Letters:
         usual = usual_rules(self._book)
         self.rules = settings.rules or usual
         """What a moderator chooses from, by key."""
+        self.languages = list(self._book)
         # Decisions from before the team wrote its rules keep their reasons.
         self._citable = usual | self.rules
 
@@ -69,6 +41,16 @@ class Letters:
         if isinstance(name, str):
             return name
         return name.get(language or "") or name.get(self._settings.language) or next(iter(name.values()))
+
+    def about(
+        self,
+        standing: Standing,
+        item: str,
+        appeal_until: float | None,
+        steps: Sequence[Standing] = (),
+        language: str | None = None,
+    ) -> Statement:
+        return self.write(account_of(standing, item, appeal_until, steps), language)
 
     def write(self, account: Account, language: str | None = None) -> Statement:
         """In the comment's language, unless another is asked for."""
@@ -115,7 +97,8 @@ def _opening(account: Account) -> str:
 
 
 def _decision(account: Account) -> Iterator[str]:
-    yield (opening := _opening(account))
+    opening = _opening(account)
+    yield opening if account.written_at or opening == "undecided" else f"{opening}_undated"
     if account.edited_since:
         yield "earlier_text"
     elif opening != "allowed":
@@ -136,7 +119,8 @@ def _detection(account: Account) -> Iterator[str]:
     elif account.by != "person" and account.action == "remove":
         # A moderator in the site's own tools may have acted on a report that never came here.
         yield "own_initiative"
-    yield _machine(account)
+    if account.written_at:
+        yield _machine(account)
     if account.same_for_all_groups and account.model_action and not account.reason:
         yield "same_for_all_groups"
 
