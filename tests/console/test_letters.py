@@ -179,7 +179,7 @@ def test_a_team_changes_or_drops_a_sentence_in_a_folder_beside_its_configuration
         ("en.toml", 'remove = "Gone."', "did you mean 'removed'"),
         ("en.toml", 'removed = "Gone, says {moderator}."', "cannot fill in {moderator}"),
         ("en.toml", "removed = 3", "words in quotes"),
-        ("sv.toml", 'removed = "Borta."', "it lacks date, scope"),
+        ("sv.toml", 'removed = "Borta."', "it lacks date, removed_undated"),
         ("english.toml", "", "ISO 639"),
         ("en.txt", "", "no folder with a file like en.toml"),
     ],
