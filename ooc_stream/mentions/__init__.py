@@ -11,13 +11,14 @@ __all__ = ["LANGUAGES", "Reading", "attributes", "edition", "group_named", "mask
 
 
 def read(text: str) -> Reading:
-    """The text's language, and the groups that it names."""
-    return _reader().read(text)
+    """The text's language, and the groups that it names. The hits are places in `plain(text)`."""
+    return _reader().read(plain(text))
 
 
 def mask(text: str) -> str:
-    """The text with neutral words for every group word. Slurs stay."""
-    return masking.mask(text, read(text).hits)
+    """The text's plain form, with neutral words for every group word. Slurs stay."""
+    text = plain(text)
+    return masking.mask(text, _reader().read(text).hits)
 
 
 def attributes() -> dict[str, list[str]]:

@@ -42,6 +42,7 @@ _FLAGS = regex.compile(
 
 _MARKS = r"\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e2\u20e4-\u20ff\ufe20-\ufe2f"
 _MARK = regex.compile(f"[{_MARKS}]")
+_MARKED = regex.compile(f".?[{_MARKS}]+")
 _LINE = regex.compile(r"[\u0305\u0332-\u0338\u033f\u035f\u0489\u20d2\u20dd-\u20e0\u20e4]")
 """Strokes through, under and round a letter."""
 _STRAY_MARK = regex.compile(rf"(?<![^\P{{L}}A-Za-z])[{_MARKS}]|(?![\u0300-\u0304\u030c])[{_MARKS}]")
@@ -107,8 +108,11 @@ def _indicated(text: str) -> str:
 
 def _unmarked(word: str) -> str:
     """Composes a word's accents. Where marks are heaped on it, none of them is an accent."""
-    word, strays = _STRAY_MARK.subn("", unicodedata.normalize("NFC", _HEAP.sub("", word)))
-    return unicodedata.normalize("NFC", _MARK.sub("", unicodedata.normalize("NFD", word))) if strays > 1 else word
+    word = _HEAP.sub("", word)
+    composed, strays = _STRAY_MARK.subn("", unicodedata.normalize("NFC", word))
+    if strays < 2:
+        return composed
+    return _MARKED.sub(lambda letter: _MARK.sub("", unicodedata.normalize("NFD", letter[0])), word)
 
 
 def _undisguised(text: str) -> str:

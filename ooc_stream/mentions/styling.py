@@ -51,6 +51,7 @@ _COMMENT = re.compile(r"<!--([^<>]*)-->")
 _LINK = re.compile(r"!?\[([^\[\]\n]*+)\]\(((?:https?://|www\.|/|#)[^\s()\[]*+)\)")
 _SETTING_WORD = re.compile(r"#[0-9a-f]{3,8}\b|([^\W\d_]{3,})")
 _SPOILER = re.compile(r">!([^<>\n]+)!<")
+_CODE_SIGN = re.compile(r"[=_/\\{}(\[$]")
 _VOWEL = re.compile("[aeiou]", re.IGNORECASE)
 _LETTERS = r"(?:[^\W\d_]|['\u2019-])++"
 _PAIRS = {
@@ -83,7 +84,7 @@ def unstyled(text: str) -> str:
         text = _untagged(text)
     for sign, pair in _PAIRS.items():
         if sign in text:
-            text = pair.sub(r"\g<inside>", text)
+            text = pair.sub(_inside, text)
     for sign, pair in _ROUND_WORDS.items():
         if sign in text:
             text = pair.sub(_unwrapped, text)
@@ -132,6 +133,13 @@ def _untagged(text: str) -> str:
 def _says_something(value: str) -> bool:
     words = [word for word in _SETTING_WORD.findall(value.lower()) if word]
     return not _STYLE_WORDS.issuperset(words) or not value.isascii() or (not words and value.count(" ") > 3)
+
+
+def _inside(pair: re.Match[str]) -> str:
+    """Backticks stay round code, whose words name no group."""
+    inside = pair["inside"]
+    is_code = pair["sign"][0] == "`" and ("\n" in inside or (" " in inside and _CODE_SIGN.search(inside)))
+    return pair[0] if is_code else inside
 
 
 def _unwrapped(pair: re.Match[str]) -> str:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ooc_stream.clients.model import Model, Prediction, Question, Reply, Request
 from ooc_stream.errors import SetupError
-from ooc_stream.messages import Branch, Envelope, Stage
+from ooc_stream.mentions import plain
+from ooc_stream.messages import Branch, Envelope, Stage, text_hash
 from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings.model import ModelStage
@@ -31,9 +32,15 @@ class Calls(NamedTuple):
         return self.recipe.transform.for_item(self.envelope)
 
     @property
+    def text(self) -> str:
+        """What models are shown of the item: its plain form. The envelope keeps what the author wrote."""
+        return plain(self.envelope.text)
+
+    @property
     def parent(self) -> str | None:
-        """The text that the item answers, if the predictor reads it."""
-        return self.envelope.parent if self.recipe.reads_parent else None
+        """The plain form of the text that the item answers, if the predictor reads it."""
+        parent = self.envelope.parent if self.recipe.reads_parent else None
+        return parent and plain(parent)
 
     @property
     def waiting(self) -> list[tuple[int, Branch]]:
@@ -68,6 +75,11 @@ class Calls(NamedTuple):
         usage.prompt_tokens += answer.prompt_tokens
         usage.completion_tokens += answer.completion_tokens
         usage.cost += answer.cost
+
+
+def seed_of(envelope: Envelope, recipe: "Recipe") -> str:
+    """Texts that differ only in font or markup get the same draws. Some fonts have capitals alone."""
+    return recipe.seed(text_hash(plain(envelope.text).lower()))
 
 
 def needs(branch: Branch) -> Stage:

@@ -1,10 +1,13 @@
 """A comment and its parent as one text, so that a group that both name stays one group in every fill."""
 
+from ooc_stream.mentions import plain
+
 _JOINT = "\n\x1e\n"
 
 
 def joined(text: str, parent: str | None) -> str:
-    return parent.replace("\x1e", " ") + _JOINT + text if parent else text
+    """Both in their plain form."""
+    return plain(parent).replace("\x1e", " ") + _JOINT + plain(text) if parent else plain(text)
 
 
 def parted(both: str, has_parent: bool) -> tuple[str, str | None]:

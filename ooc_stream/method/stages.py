@@ -54,14 +54,14 @@ async def s_proxy(calls: Calls) -> None:
     elif recipe.task.adjustment == "label" and void and void in FINAL:
         envelope.halted = Void("s-proxy", void)
     elif envelope.baseline is None:
-        envelope.branches = [Branch(contexts={}, rewrite=envelope.text, parent=calls.parent)]
+        envelope.branches = [Branch(contexts={}, rewrite=calls.text, parent=calls.parent)]
 
 
 async def predict(calls: Calls) -> None:
     """Asks the task's plain question about each rewritten text."""
     envelope, recipe = calls.envelope, calls.recipe
     has_answer = envelope.baseline and envelope.models.get("s-proxy") == calls.predictor.name and not recipe.calibration
-    own = envelope.text, calls.parent
+    own = calls.text, calls.parent
 
     async def judge(branch: Branch) -> None:
         if has_answer and calls.transform.weighs and (branch.rewrite, branch.parent) == own:
@@ -101,9 +101,9 @@ def next_stage(envelope: Envelope) -> Stage:
 async def _estimate(calls: Calls, attempt: int) -> tuple[str | None, Cause | None]:
     envelope, task = calls.envelope, calls.recipe.task
     if isinstance(variable := task.adjustment, Variable):
-        reply = await calls.ask(question_request(task, envelope.text, variable, calls.parent), attempt)
+        reply = await calls.ask(question_request(task, calls.text, variable, calls.parent), attempt)
         return read_reply(reply, variable.values, variable.question), reply.void
-    found = await calls.predict(envelope.text, calls.parent, attempt)
+    found = await calls.predict(calls.text, calls.parent, attempt)
     envelope.baseline, envelope.baseline_score = _read(found, calls.recipe)
     envelope.baseline_scores = found.scores
     return envelope.baseline, found.void

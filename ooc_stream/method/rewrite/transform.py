@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from statistics import median_low
 
 from ooc_stream.clients.model import Request
+from ooc_stream.mentions import plain
 from ooc_stream.messages import Action, Branch, Envelope
 from ooc_stream.messages.reasons import Void
-from ooc_stream.method.calls import Calls, together
+from ooc_stream.method.calls import Calls, seed_of, together
 from ooc_stream.method.draws import pick, uniform
 from ooc_stream.method.rewrite.checks import Checked, check_hidden, check_rewrite, check_shown, is_related
 from ooc_stream.method.swap.transform import Swap
@@ -72,18 +73,18 @@ class Rewrite(Transform):
 
     async def _hide(self, calls: Calls, index: int, branch: Branch) -> None:
         envelope, recipe, task = calls.envelope, self.recipe, self.recipe.task
-        wording = pick(task.prompts.abduct_instructions, recipe.seed(envelope.text_hash), index, "abduct")
+        wording = pick(task.prompts.abduct_instructions, seed_of(envelope, recipe), index, "abduct")
         instruction = " ".join(
             wording.format(description=context.description, values=", ".join(context.values))
             for context in map(task.contexts.__getitem__, envelope.contexts)
         )
-        found = await self._write(calls, index, task.prompts.abduct, envelope.text, instruction)
+        found = await self._write(calls, index, task.prompts.abduct, calls.text, instruction)
         if recipe.method.check_rewrites and _keep(calls, branch, found):
-            found = check_hidden(recipe.editor, found.text, envelope.contexts, envelope.text)
+            found = check_hidden(recipe.editor, found.text, envelope.contexts, calls.text)
         branch.hidden = _keep(calls, branch, found)
 
     async def _show(self, calls: Calls, index: int, branch: Branch) -> None:
-        recipe, task, seed = self.recipe, self.recipe.task, self.recipe.seed(calls.envelope.text_hash)
+        recipe, task, seed = self.recipe, self.recipe.task, seed_of(calls.envelope, self.recipe)
         wording = pick(task.prompts.act_instructions, seed, index, "act")
         instruction = " ".join(
             wording.format(description=context.description, value=context.worded(value, uniform(seed, index, name)))
@@ -92,7 +93,7 @@ class Rewrite(Transform):
         )
         found = await self._write(calls, index, task.prompts.act, branch.hidden or "", instruction)
         if recipe.method.check_rewrites and _keep(calls, branch, found):
-            found = check_shown(recipe.editor, found.text, branch.contexts, calls.envelope.text)
+            found = check_shown(recipe.editor, found.text, branch.contexts, calls.text)
         branch.rewrite = _keep(calls, branch, found)
         if calls.parent:
             # The parent is only context, so its words are swapped to agree, which costs no call.
@@ -115,6 +116,7 @@ class Rewrite(Transform):
         if reply.void or not (rewrite := unwrap(reply.text, user)):
             return Checked("", [], reply.void or "empty")
         found = check_rewrite(text, rewrite)
+        found = found._replace(text=plain(found.text))
         if found.void or not method.check_rewrites:
             return found
         related = is_related(self.recipe.editor, text, found.text, envelope.contexts)

@@ -3,6 +3,7 @@
 - A fill gives role 0 the drawn value, and each further role a different group.
 - A slur is abuse, not a cue: it gets no slot, and no fill or repair removes, changes or adds one.
 - A word from the lexicon of a language other than English gets no slot either: it is masked on the spot.
+- `read` takes a text as it was written. Every other method is handed its plain form.
 """
 
 import re
@@ -13,7 +14,7 @@ from math import lcm, prod
 from random import Random
 from typing import NamedTuple
 
-from ooc_stream.mentions import english, masking
+from ooc_stream.mentions import english, masking, plain
 from ooc_stream.mentions.cues import Cues, Kind, Row
 from ooc_stream.mentions.english import ABUSE, FUNCTION_WORDS, TITLES, WORD, in_form
 from ooc_stream.mentions.finder import Hit
@@ -56,8 +57,8 @@ class Editor:
         self._empty = FUNCTION_WORDS | TITLES | {word for words in (*contexts, *neutral) for word in phrase(words)}
 
     def read(self, text: str) -> Reading:
-        """The text's language, and the groups that it names by context."""
-        found = self._read(text)
+        """The text's language, and the groups that it names by context. The hits are places in its plain form."""
+        found = self._read(plain(text))
         return found._replace(hits=list(map(self._aged, found.hits))) if found.hits else found
 
     def mask(self, text: str, contexts: Sequence[str] | None = None) -> str:

@@ -45,8 +45,9 @@ class Swap(Transform):
         if envelope.slotted is not None and not envelope.branches:
             # Seeded by the slotted text, so that texts that differ only in their cues get the same fills.
             fills = recipe.editor.fills(envelope.slotted, recipe.seed(text_hash(envelope.slotted)), recipe.max_fills)
+            has_parent = bool(calls.parent)
             for fill in fills:
-                text, parent = parted(fill.text, bool(calls.parent))
+                text, parent = parted(fill.text, has_parent)
                 envelope.branches.append(Branch(contexts=fill.contexts, rewrite=text, parent=parent))
 
     def _unlisted(self, contexts: Sequence[str]) -> list[str]:
