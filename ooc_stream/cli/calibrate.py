@@ -63,8 +63,10 @@ async def run(args: Namespace, settings: Settings) -> int:
         report = Report.of(curve, point, rows, recipe.task.positive, notes + caveats)
         if not point.faults:
             rule = Rule(
-                format=1,
-                fitted_for=fitted_for(recipe, settings),
+                format=2,
+                fitted_for=fitted_for(recipe, settings).model_copy(update={"predictor": scorer.name}),
+                mask=scorer.masker.mask,
+                thresholds=recipe.thresholds,
                 rows=len(rows),
                 categories=scorer.categories,
                 hidden_state=scorer.hidden_state,

@@ -3,40 +3,57 @@
 - The rule never sees the baseline, which knows the group. So texts that differ only in their group get one verdict.
 - The rule may flag a text with no group word and no slur, since much hate only hints at its target. It never clears
   one: where the policy flags such a text, no group's name is to blame, and the policy's action stands.
+- A text is masked as the rule's own rows were, whatever newer files use.
 """
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ooc_stream.clients.model import Prediction, Question
-from ooc_stream.errors import ItemFailed
+from ooc_stream.errors import ItemFailed, SetupError
+from ooc_stream.mentions.lexicons import GRAMMAR
+from ooc_stream.mentions.marking import GROUP, SLUR, mark
 from ooc_stream.messages import Branch, Ruling
 from ooc_stream.method.calls import Calls
 from ooc_stream.method.parents import joined, parted
 from ooc_stream.method.plan import Plan
 from ooc_stream.method.transform import Transform
-from ooc_stream.policy.actions import Scores
-from ooc_stream.policy.rule import FittedFor
+from ooc_stream.policy.actions import Policy, Scores
+from ooc_stream.policy.rule import REFIT, FittedFor, Mask, Rule
 from ooc_stream.policy.task import Task
 from ooc_stream.predictors.classifier import kind_of
+from ooc_stream.predictors.fingerprint import Fingerprint, fingerprint
 from ooc_stream.settings import Settings
-from ooc_stream.settings.model import LOCAL
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from ooc_stream.policy.head import Ruler
 
-UNSUITED = 'calibration needs two labels, adjustment = "label", and cues for every context'
+UNSUITED = 'a fitted rule needs two labels, adjustment = "label", and cues for every context'
+
+_MARKER = "minority"
+"""A word, since a classifier that was not trained on `GROUP` takes that for no group at all."""
 
 
-class Calibrated(Transform):
-    @staticmethod
-    def suits(task: Task) -> bool:
-        masks = task.editable and all(context.cues for context in task.contexts.values())
-        return masks and task.negative is not None and task.adjustment == "label"
+class Masker(NamedTuple):
+    """What a rule reads of a text. `calibrate` fits on the same."""
 
-    def applying(self, text: str) -> list[str]:
-        return self.recipe.protected
+    recipe: Plan
+    mask: Mask
+
+    def masked(self, text: str, parent: str | None) -> tuple[str, str | None]:
+        both, editor, protected = joined(text, parent), self.recipe.editor, self.recipe.protected
+        if self.mask == "people":
+            both = editor.mask(both, protected)
+        elif self.mask == "marker":
+            hits = [
+                hit for hit in editor.read(both).hits if hit.context in (GRAMMAR, *protected) or hit.kind == "insult"
+            ]
+            both = mark(both, hits).replace(f"{SLUR} ", "").replace(GROUP, _MARKER) if hits else both
+        return parted(both, bool(parent))
 
     def rules(self, text: str, parent: str | None, masked_scores: Scores) -> bool:
         """Whether the rule decides, and not the policy."""
@@ -47,53 +64,93 @@ class Calibrated(Transform):
             or recipe.editor.mask(both, recipe.protected) != both
         )
 
-    def masked(self, text: str, parent: str | None) -> tuple[str, str | None]:
-        return parted(self.recipe.editor.mask(joined(text, parent), self.recipe.protected), bool(parent))
+    def inputs(
+        self, masked: str, scores: Mapping[str, float], categories: Sequence[str], vector: "np.ndarray | None"
+    ) -> "np.ndarray":
+        from ooc_stream.policy.head import inputs_of  # Only a calibrated worker pays to import numpy.
+
+        return inputs_of(scores, categories, [_MARKER in masked] if self.mask == "marker" else None, vector)
+
+
+class Calibrated(Transform):
+    def __init__(self, recipe: Plan) -> None:
+        super().__init__(recipe)
+        assert recipe.calibration is not None
+        self._rule, self._masker = recipe.calibration, Masker(recipe, recipe.calibration.mask)
+
+    @staticmethod
+    def suits(task: Task) -> bool:
+        masks = task.editable and all(context.cues for context in task.contexts.values())
+        return masks and task.negative is not None and task.adjustment == "label"
+
+    def applying(self, text: str) -> list[str]:
+        return self.recipe.protected
 
     async def abduct(self, calls: Calls) -> None:
         if not calls.envelope.branches:
-            text, parent = self.masked(calls.envelope.text, calls.parent)
+            text, parent = self._masker.masked(calls.envelope.text, calls.parent)
             calls.envelope.branches.append(Branch(contexts={}, rewrite=text, parent=parent))
 
     async def judge(self, calls: Calls, branch: Branch) -> tuple[Prediction, Ruling | None]:
-        from ooc_stream.policy.head import inputs_of  # Only a calibrated worker pays to import numpy.
-
-        rule, text = self.recipe.calibration, branch.rewrite or ""
-        assert rule is not None
-        if not calls.predictor.name.startswith(rule.fitted_for.predictor):
-            raise ItemFailed("it began under a calibration for another predictor; replay it to start afresh")
+        rule, text = self._rule, branch.rewrite or ""
+        if other := _difference(rule, calls.predictor.name):
+            raise ItemFailed(f"it began under a calibration for {other}; replay it to start afresh")
         found = await calls.predict(text, branch.parent, branch.attempt)
-        if found.void or not self.rules(calls.envelope.text, calls.parent, found.scores):
+        if found.void or not self._masker.rules(calls.envelope.text, calls.parent, found.scores):
             return found, None
-        vector = found.features
+        vector = found.features if rule.hidden_state else None
         if rule.encoder:
             vector = (await calls.models.encoder(rule.encoder).predict(Question(text, self.recipe.task))).features
-        named = self.recipe.editor.read(calls.envelope.text).groups if rule.head.offsets else {}
-        return found, self._ruler(inputs_of(found.scores, rule.categories, vector), named)
+        named = self.recipe.editor.read(calls.envelope.text).groups if rule.head and rule.head.offsets else {}
+        return found, self._ruler(
+            self._masker.inputs(text, rule.as_fitted(found.scores), rule.categories, vector), named
+        )
 
     @cached_property
     def _ruler(self) -> "Ruler":
         from ooc_stream.policy.head import Ruler
 
-        assert self.recipe.calibration is not None
-        return Ruler(self.recipe.calibration.head)
+        assert self._rule.head is not None
+        return Ruler(self._rule.head)
 
 
-def fitted_for(recipe: Plan, settings: Settings) -> FittedFor:
+def mask_for(settings: Settings) -> Mask:
+    """For a new rule. A model that is blind by construction masks the text itself, in the way that it was trained."""
+    classifier = settings.model_for("predict").classifier
+    return "none" if classifier and getattr(kind_of(classifier), "blind", False) else "marker"
+
+
+def require_predictor(rule: Rule, name: str, source: str = "the calibration") -> None:
+    """`name` is a fingerprint, which holds the weights once the model is loaded."""
+    if other := _difference(rule, name):
+        raise SetupError(f"{source} was fitted for {other}; {REFIT}")
+
+
+def _difference(rule: Rule, name: str) -> str | None:
+    now = Fingerprint.read(name)
+    return Fingerprint.read(rule.fitted_for.predictor).difference(Fingerprint(now.model) if rule.format == 1 else now)
+
+
+def fitted_for(recipe: Plan, settings: Settings, file_format: int = 2) -> FittedFor:
+    """Of a recipe with no calibration. Only what the user chose counts, so that a release's defaults may change."""
     task, own = recipe.task, settings.model_for("predict")
-    cues = "".join(task.contexts[name].model_dump_json(include={"cues"}) for name in recipe.protected)
-    asked = task.model_dump_json(include={"question", "labels", "subject", "prompts", "categories"})
-    limits = {name.lower(): recipe.policy.thresholds(name) for name in recipe.thresholds}
+    if file_format == 1:
+        asked = task.model_dump_json(include={"question", "labels", "subject", "prompts", "categories"})
+        asked += (settings.stages["predict"].name or "") if own.classifier else ""
+    else:
+        asked = task.model_dump_json(include={"question", "labels", "subject", "categories"})
+        asked += task.prompts.model_dump_json(include={"predict"}, exclude_defaults=True)
+    named = recipe.thresholds if settings.policy.categories else {}
+    policy = Policy(named, recipe.method.threshold)
+    limits = {name.lower(): policy.thresholds(name) for name in named} or {"every category": policy.thresholds("")}
     prompted = not own.classifier or kind_of(own.classifier).remote
-    asked += (settings.stages["predict"].name or "") if own.classifier else ""
     return FittedFor(
-        predictor=own.classifier or (own.local_model if own.name == LOCAL else own.name or "none"),
+        predictor=str(fingerprint(settings)),
         task=f"{task.name}: {task.positive}",
         contexts=recipe.protected,
-        lexicons=sha256(cues.encode()).hexdigest()[:12],
         prompts=sha256(asked.encode()).hexdigest()[:12] if prompted else None,
         policy="; ".join(
             f"{name}: flag from {flag:g}, " + (f"remove from {remove:g}" if remove <= 1 else "never remove")
-            for name, (flag, remove) in sorted((limits or {"every category": recipe.policy.thresholds("")}).items())
+            for name, (flag, remove) in sorted(limits.items())
         ),
     )

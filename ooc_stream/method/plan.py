@@ -23,7 +23,7 @@ class Plan(Section):
     reads_parent: bool = added(True)
     """Whether the predictor is shown the text that an item answers."""
     calibration: Rule | None = added(None)
-    """With one, the method's own transform is not used."""
+    """With one that has a head, the method's own transform is not used."""
 
     @cached_property
     def version(self) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ooc_stream.errors import SetupError
-from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for
+from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for, require_predictor
 from ooc_stream.method.plan import Plan
 from ooc_stream.method.rewrite.transform import Rewrite
 from ooc_stream.method.swap.transform import Swap
@@ -16,8 +16,9 @@ from ooc_stream.method.transform import Transform
 from ooc_stream.policy.actions import require_categories
 from ooc_stream.policy.catalogue import load_tasks
 from ooc_stream.policy.rule import read_rule
-from ooc_stream.policy.task import Task
+from ooc_stream.policy.task import Sampling, Task
 from ooc_stream.predictors.classifier import kind_of
+from ooc_stream.predictors.fingerprint import fingerprint
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import LOCAL
 from ooc_stream.settings.section import suggestion
@@ -28,7 +29,8 @@ TRANSFORMS: dict[str, type[Transform]] = {"rewrite": Rewrite, "edit": Swap}
 class Recipe(Plan):
     @cached_property
     def transform(self) -> Transform:
-        return (Calibrated if self.calibration else TRANSFORMS[self.method.transform or "rewrite"])(self)
+        ruled = self.calibration and self.calibration.head
+        return (Calibrated if ruled else TRANSFORMS[self.method.transform or "rewrite"])(self)
 
 
 def load_recipes(settings: Settings) -> dict[str, Recipe]:
@@ -45,15 +47,25 @@ def load_recipes(settings: Settings) -> dict[str, Recipe]:
     if path := settings.policy.calibration:
         main = next(iter(recipes))
         recipes[main] = _calibrated(recipes[main], Path(path), settings)
+    if (rate := settings.policy.spot_check_rate) is not None:
+        recipes = {name: _spot_checked(recipe, rate) for name, recipe in recipes.items()}
     return recipes
+
+
+def _spot_checked(recipe: Recipe, rate: float) -> Recipe:
+    return recipe.changed(task=recipe.task.model_copy(update={"sampling": Sampling(rate=rate)}))
 
 
 def _calibrated(recipe: Recipe, path: Path, settings: Settings) -> Recipe:
     rule = read_rule(path)
-    rule.fitted_for.require(fitted_for(recipe, settings), path)
-    if not Calibrated.suits(recipe.task):
+    require_predictor(rule, str(fingerprint(settings)), str(path))
+    rule.fitted_for.require(fitted_for(recipe, settings, rule.format), path)
+    if rule.head and not Calibrated.suits(recipe.task):
         raise SetupError(f"{UNSUITED}, which the task {recipe.task.name} lacks")
-    return recipe.changed(calibration=rule)
+    if rule.spot_check_rate is not None:
+        recipe = _spot_checked(recipe, rule.spot_check_rate)
+    thresholds = rule.thresholds or (recipe.thresholds if settings.policy.categories else {})
+    return recipe.changed(calibration=rule, thresholds=thresholds)
 
 
 def _recipe(task: Task, settings: Settings) -> Recipe:
@@ -71,10 +83,9 @@ def _recipe(task: Task, settings: Settings) -> Recipe:
     finds = rewriter != LOCAL if settings.method.find_spans is None else settings.method.find_spans
     method = settings.method.model_copy(update={"transform": transform, "contexts": contexts, "find_spans": finds})
     free = classifier and not kind_of(classifier).remote
+    named = settings.policy.categories or (kind_of(classifier).usual_policy(classifier, task) if classifier else {})
     thresholds = {
-        name: own
-        for name, own in settings.policy.categories.items()
-        if classifier or name.lower() in (task.categories or [task.positive])
+        name: own for name, own in named.items() if classifier or name.lower() in (task.categories or [task.positive])
     }
     reads_parent = not classifier or kind_of(classifier).reads_parent
     return Recipe(

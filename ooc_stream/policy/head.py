@@ -15,12 +15,16 @@ def sigmoid(values: np.ndarray | float) -> np.ndarray:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * values))
 
 
-def inputs_of(scores: Mapping[str, float], categories: Sequence[str], vector: np.ndarray | None) -> np.ndarray:
-    """Each category's log-odds, then each one's probability, then the text's vector."""
+def inputs_of(
+    scores: Mapping[str, float], categories: Sequence[str], *more: np.ndarray | list[bool] | None
+) -> np.ndarray:
+    """Each category's log-odds, then each one's probability, then whatever else is known of the text."""
     if missing := set(categories) - scores.keys():
         raise ItemFailed(f"the predictor gave no score for the category {min(missing)!r}, which the calibration reads")
     chances = np.clip([scores[name] for name in categories], _SUREST, 1 - _SUREST)
-    return np.concatenate([np.log(chances / (1 - chances)), chances, [] if vector is None else vector], dtype="f4")
+    return np.concatenate(
+        [np.log(chances / (1 - chances)), chances, *(each for each in more if each is not None)], dtype="f4"
+    )
 
 
 class Ruler:

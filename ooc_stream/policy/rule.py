@@ -1,5 +1,9 @@
-"""The file that `calibrate` writes: numbers, and the names of what they were fitted for. It holds no item's text."""
+"""The file that `calibrate` writes: numbers, and the names of what they were fitted for. It holds no item's text.
 
+A file must mean the same in every later release. So a new field has a default that gives the old meaning.
+"""
+
+from collections.abc import Mapping
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -9,30 +13,37 @@ import orjson
 from pydantic import Field, model_validator
 
 from ooc_stream.errors import SetupError
-from ooc_stream.settings.section import Section
+from ooc_stream.settings.policy import Thresholds
+from ooc_stream.settings.section import Section, added
 
 MAX_BYTES = 600_000
 """The file travels inside its recipe, which must fit in one Kafka record."""
 
-_REFIT = "run `ooc-stream calibrate` again, or take `calibration` out of [policy]"
+REFIT = "run `ooc-stream calibrate` again, or take `calibration` out of [policy]"
+
+Mask = Literal["people", "marker", "none"]
+"""What a rule reads for "Muslims": "people"; "minority people"; or the word itself, if the model is blind to it."""
 
 
 class FittedFor(Section):
     """With any of these changed, the rule's inputs or its promises would mean something else."""
 
     predictor: str
+    """The model's fingerprint. Format 1 has only its name."""
     task: str
     contexts: list[str]
-    lexicons: str
-    """A hash of the cue lists, which decide the masked text."""
+    lexicons: str | None = added(None)
+    """Format 1 has a hash of the cue lists. It binds nothing: a word that is added is masked as the others were."""
     prompts: str | None = None
     """A hash of what a server is asked."""
     policy: str
+    """The thresholds that the configuration sets."""
 
     def require(self, present: "FittedFor", source: Path) -> None:
-        for name, fitted in self:
-            if fitted != (now := getattr(present, name)):
-                raise SetupError(f"{source} was fitted for the {name} {fitted!r}, not {now!r}; {_REFIT}")
+        """All but the predictor, which only a fingerprint can compare."""
+        for name in "task", "contexts", "prompts", "policy":
+            if (fitted := getattr(self, name)) != (now := getattr(present, name)):
+                raise SetupError(f"{source} was fitted for the {name} {fitted!r}, not {now!r}; {REFIT}")
 
 
 class Unit(Section):
@@ -72,7 +83,9 @@ class Head(Section):
 
 
 class Rule(Section):
-    format: Literal[1]
+    """With no `head`, it only sets thresholds, and the method's own transform goes on protecting."""
+
+    format: Literal[1, 2]
     fitted_for: FittedFor
     rows: int
     """How many labelled rows it was fitted on."""
@@ -84,15 +97,27 @@ class Rule(Section):
     """Or else the sentence encoder whose vector it reads."""
     example_scores: dict[str, float] = Field(default_factory=dict)
     """What a local classifier gave the task's example. Other scores show that it has changed under its name."""
-    head: Head
+    head: Head | None
+    mask: Mask = added("people")
+    thresholds: dict[str, Thresholds] = added({})
+    """Those in force under it. They are stored, so that a later release's usual ones do not take their place."""
+    spot_check_rate: float | None = added(None, ge=0, le=1)
+    seen: str = added("")
+    """A Bloom filter of the texts that it was fitted on, so that it is not measured on them unawares."""
 
     @cached_property
     def version(self) -> str:
         return sha256(self.model_dump_json().encode()).hexdigest()[:12]
 
-    def require_scores(self, scores: dict[str, float]) -> None:
+    def as_fitted(self, scores: Mapping[str, float]) -> Mapping[str, float]:
+        """A model's only score is the same under any name."""
+        lone = len(self.categories) == len(scores) == 1
+        return dict(zip(self.categories, scores.values(), strict=True)) if lone else scores
+
+    def require_scores(self, scores: Mapping[str, float]) -> None:
+        scores = self.as_fitted(scores)
         if any(abs(scores.get(name, 2) - fitted) > 0.01 for name, fitted in self.example_scores.items()):
-            raise SetupError(f"{self.fitted_for.predictor} has changed since its calibration was fitted; {_REFIT}")
+            raise SetupError(f"{self.fitted_for.predictor} has changed since its calibration was fitted; {REFIT}")
 
 
 def read_rule(path: Path) -> Rule:
@@ -100,7 +125,7 @@ def read_rule(path: Path) -> Rule:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
-            raise SetupError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a calibration; {_REFIT}")
+            raise SetupError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a calibration; {REFIT}")
         table = orjson.loads(content.removeprefix(b"\xef\xbb\xbf"))
     except OSError as error:
         raise SetupError(f"cannot read the calibration {path} ({error.strerror}); check the path") from None
@@ -108,6 +133,6 @@ def read_rule(path: Path) -> Rule:
         table = None
     if not isinstance(table, dict) or "fitted_for" not in table:
         raise SetupError(f"{path} is not a whole file from `ooc-stream calibrate`; check the path, or fit it again")
-    if table.get("format") != 1:
-        raise SetupError(f"{path} is in a format that this release does not read; upgrade, or {_REFIT}")
+    if table.get("format") not in (1, 2):
+        raise SetupError(f"{path} is in a format that this release does not read; upgrade, or {REFIT}")
     return Rule.checked(table, str(path))

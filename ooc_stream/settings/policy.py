@@ -22,6 +22,12 @@ class Thresholds(Section):
 
 class PolicySettings(Section):
     calibration: str | None = Field(None, description="The path of a file from `calibrate`, for the main task.")
+    spot_check_rate: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of all items that a person labels blind. The calibration's or the task's if unset.",
+    )
     categories: dict[str, Thresholds] = Field(
         default_factory=dict,
         description="A table of `review` and `remove` for each category that counts. With none, all count.",

@@ -1,13 +1,11 @@
-"""Replies that are not paid for: those kept on disk, which count as if made again, and a dry run's estimates."""
+"""Scores and replies that are kept on disk, by the model's fingerprint. A kept one counts as if it were made again."""
 
 import asyncio
-import re
 import sqlite3
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -19,6 +17,7 @@ import orjson
 from ooc_stream.clients.model import A, Model, Prediction, Question, Reply, Request
 from ooc_stream.errors import SetupError
 from ooc_stream.predictors.classifier import kind_of
+from ooc_stream.predictors.fingerprint import Fingerprint
 from ooc_stream.predictors.function import Function
 from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.settings import Settings
@@ -26,15 +25,16 @@ from ooc_stream.settings.model import LOCAL, ModelSettings, ModelStage
 
 Inner = TypeVar("Inner", Model, Predictor)
 
-_NO_BEARING = {"api_key_env", "requests_per_minute", "tokens_per_minute", "concurrency", "timeout"}
-_PRICES = {"input_price", "output_price"}
-_CHARS_PER_TOKEN = 4
-_TAGGED = re.compile(r"<(text\d*)>\n(.*)\n</\1>", re.DOTALL)
+_RECHECKS = 16
 
 
 def priced(reply: A, own: ModelSettings) -> A:
     cost = reply.prompt_tokens * own.input_price + reply.completion_tokens * own.output_price
     return reply._replace(cost=cost / 1e6)
+
+
+def _digest(value: object) -> bytes:
+    return sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).digest()[:16]
 
 
 class Cache:
@@ -46,28 +46,28 @@ class Cache:
         """How many replies came from an earlier command."""
 
     async def fetch(
-        self, own: ModelSettings, asked: object, kind: type[A], call: Callable[[], Awaitable[A]], anew: bool = False
-    ) -> A:
-        """`anew` replaces what an earlier command kept."""
-        identity = own.model_dump(mode="json", exclude=_NO_BEARING | _PRICES, exclude_defaults=True)
-        identity |= {"local_model": own.local_model} if own.name == LOCAL and kind is Reply else {"base_url": own.url}
-        key = sha256(orjson.dumps([identity, asked], option=orjson.OPT_SORT_KEYS)).digest()
+        self, model: bytes, asked: object, kind: type[A], call: Callable[[], Awaitable[A]]
+    ) -> tuple[A, bool]:
+        """The reply, and whether an earlier command kept it."""
+        key = model + _digest(asked)
         async with self._locks.setdefault(key, asyncio.Lock()):
-            row = self._database.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone()
-            if row and not (anew and key not in self._written):
-                self.reused += key not in self._written
-                kept = {name: value for name, value in orjson.loads(row[0]).items() if name in kind._fields}
-                if kept.get("features"):
-                    kept["features"] = np.frombuffer(b64decode(kept["features"]), "<f4")
-                reply = kind(**kept)
-            else:
-                reply = await call()
-                stored = orjson.dumps(
-                    reply._asdict(), lambda vector: b64encode(vector.astype("<f4").tobytes()).decode()
-                )
-                self._database.execute("REPLACE INTO replies VALUES (?, ?)", [key, stored])
-                self._written.add(key)
-        return priced(reply, own)
+            if not (row := self._database.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone()):
+                self.keep(model, asked, reply := await call())
+                return reply, False
+        self.reused += (earlier := key not in self._written)
+        kept = {name: value for name, value in orjson.loads(row[0]).items() if name in kind._fields}
+        if kept.get("features"):
+            kept["features"] = np.frombuffer(b64decode(kept["features"]), "<f4")
+        return kind(**kept), earlier
+
+    def keep(self, model: bytes, asked: object, reply: Reply | Prediction) -> None:
+        stored = orjson.dumps(reply._asdict(), lambda vector: b64encode(vector.astype("<f4").tobytes()).decode())
+        self._database.execute("REPLACE INTO replies VALUES (?, ?)", [key := model + _digest(asked), stored])
+        self._written.add(key)
+
+    def drop(self, model: bytes) -> None:
+        self._database.execute("DELETE FROM replies WHERE substr(key, 1, ?) = ?", [len(model), model])
+        self.reused = 0
 
 
 @contextmanager
@@ -88,26 +88,45 @@ def opened(path: Path | None) -> Iterator[Cache]:
         yield Cache(database)
 
 
-@dataclass
 class CachedModels:
-    models: Models
-    settings: Settings
-    cache: Cache
+    """Nothing in its name shows that a function with no `version` has been retrained.
 
-    @cached_property
-    def classifier(self) -> Predictor | None:
-        classifier, own = self.models.classifier, self.settings.model_for("predict")
-        # Nothing shows whether a function has been retrained under the same name.
-        if not classifier or kind_of(own.classifier or "") is Function:
-            return classifier
-        return _Cached(classifier.name, classifier, own, self.cache)
+    So its scores are kept only with `rechecking`, by a caller who then asks `changed`.
+    """
+
+    def __init__(self, models: Models, settings: Settings, cache: Cache, rechecking: bool = False) -> None:
+        self._models, self._settings, self._cache = models, settings, cache
+        self._doubted: _Cached[Predictor] | None = None
+        self.classifier: Predictor | None = models.classifier
+        if inner := models.classifier:
+            own = settings.model_for("predict")
+            kind = kind_of(own.classifier or "")
+            kept = _Cached(inner.name, inner, own, cache, kind.remote)
+            if kind is not Function or Fingerprint.read(inner.name).weights:
+                self.classifier = kept
+            elif rechecking:
+                self.classifier = self._doubted = kept
 
     def model(self, stage: ModelStage) -> Model | None:
-        model = self.models.model(stage)
-        return model and _Cached(model.name, model, self.settings.model_for(stage), self.cache)
+        model, own = self._models.model(stage), self._settings.model_for(stage)
+        return model and _Cached(model.name, model, own, self._cache, own.name != LOCAL)
 
     def encoder(self, name: str) -> Predictor:
-        return self.models.encoder(name)
+        return _Cached(f"encoder {name}", self._models.encoder(name), ModelSettings(), self._cache, remote=False)
+
+    async def changed(self) -> bool:
+        """Tries some of a function's kept scores again, from low to high. If one differs, all are dropped."""
+        if not self._doubted:
+            return False
+        kept = sorted(self._doubted.reused, key=lambda pair: sum(pair[1].values()))
+        self._doubted.reused.clear()
+        for at in np.unique(np.linspace(0, len(kept) - 1, min(_RECHECKS, len(kept)), dtype=int)):
+            question, then = kept[at]
+            now = (await self._doubted.inner.predict(question)).scores
+            if now.keys() != then.keys() or any(abs(now[name] - score) > 1e-3 for name, score in then.items()):
+                self._cache.drop(self._doubted.model)
+                return True
+        return False
 
 
 @dataclass
@@ -116,64 +135,34 @@ class _Cached(Generic[Inner]):
     inner: Inner
     own: ModelSettings
     cache: Cache
+    remote: bool
+    reused: list[tuple[Question, dict[str, float]]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        # The two limits can cut a reply short, which is then kept as void.
+        self.model = _digest(
+            [self.name, self.remote and self.own.url, self.own.reasoning_tokens, self.own.context_tokens]
+        )
 
     async def complete(self: "_Cached[Model]", request: Request) -> Reply:
         # The embedded model gives probabilities whether or not they are wanted.
-        asked = request._replace(weigh=False) if self.own.name == LOCAL else request
-        # Without a template, the key is the one that version 0.1.0 kept the reply under.
-        key = asked.key if asked.template else asked[:7]
-        return await self.cache.fetch(self.own, key, Reply, lambda: self.inner.complete(request))
+        asked = request if self.remote else request._replace(weigh=False)
+        reply, _ = await self.cache.fetch(self.model, asked.key, Reply, lambda: self.inner.complete(request))
+        return priced(reply, self.own)
 
     async def predict(self: "_Cached[Predictor]", question: Question) -> Prediction:
-        # No threshold is in the key, so others are tried for free.
-        task = question.task
-        judged = task.positive, task.question, task.categories, sorted(question.counted)
-        asked = question.text, question.parent, question.draw, question.features, judged, self._files
-        return await self.cache.fetch(self.own, asked, Prediction, lambda: self.inner.predict(question))
+        # The scores are worked out in full and no threshold is in the key, so other thresholds are tried for free.
+        task, whole = question.task, question._replace(policy=None)
+        judged = (task.question, task.categories) if self.remote else ()
+        asked = question.text, question.parent, question.draw, task.positive, judged, sorted(question.counted)
 
-    @cached_property
-    def _files(self) -> list[tuple[str, int]]:
-        """A model in a folder may be trained again under the same name."""
-        folder = (self.own.classifier or "").partition(":")[2]
-        files = Path(folder).expanduser().rglob("*") if folder else ()
-        return sorted((str(file.resolve()), file.stat().st_mtime_ns) for file in files if file.is_file())
+        async def call() -> Prediction:
+            found = await self.inner.predict(whole)
+            if question.features:
+                self.cache.keep(self.model, (*asked, False), found._replace(features=None))
+            return found
 
-
-@dataclass
-class Estimator:
-    """The real stages build the real prompts, and these stand-ins only count them."""
-
-    settings: Settings
-
-    @property
-    def classifier(self) -> Predictor | None:
-        own = self.settings.model_for("predict")
-        return _StandIn(own.classifier, own, self.settings.policy.categories) if own.classifier else None
-
-    def model(self, stage: ModelStage) -> Model | None:
-        own = self.settings.model_for(stage)
-        return _StandIn(own.name, own) if own.name and not own.classifier else None
-
-    def encoder(self, name: str) -> Predictor:
-        return _StandIn(name, ModelSettings())
-
-
-@dataclass
-class _StandIn:
-    name: str
-    own: ModelSettings
-    categories: Collection[str] = ()
-
-    async def predict(self, question: Question) -> Prediction:
-        return Prediction(dict.fromkeys(self.categories or [question.task.positive], 0.0))
-
-    async def complete(self, request: Request) -> Reply:
-        """A rewrite is as long as its source; other free text, such as reasoning, runs to its cap."""
-        if request.choices:
-            text = request.choices[0]
-        elif request.temperature and (tagged := _TAGGED.match(request.user)):
-            text = tagged[2]
-        else:
-            text = "." * _CHARS_PER_TOKEN * request.max_tokens
-        read, written = (len(part) // _CHARS_PER_TOKEN + 1 for part in (request.system + request.user, text))
-        return priced(Reply(text, prompt_tokens=read, completion_tokens=written + self.own.reasoning_tokens), self.own)
+        found, earlier = await self.cache.fetch(self.model, (*asked, question.features), Prediction, call)
+        if earlier:
+            self.reused.append((whole, found.scores))
+        return priced(found, self.own)

@@ -176,11 +176,11 @@ def test_the_file_is_refused_where_it_does_not_fit(calibrate, command):
     calibrate()
     written = Path("rule.json").read_text()
     for content, config, words in [
-        (written, CONFIG.replace(forum.CLASSIFIER, "examples.classifiers:profanity"), "fitted for the predictor"),
+        (written, CONFIG.replace(forum.CLASSIFIER, "examples.classifiers:profanity"), "fitted for the model"),
         (written, CONFIG.replace("0.5", "0.4"), "fitted for the policy"),
         (written, CONFIG + '[method]\ncontexts = ["race"]', "fitted for the contexts"),
-        (written.replace('"lexicons":"', '"lexicons":"0'), CONFIG, "fitted for the lexicons"),
-        (written.replace('"format":1', '"format":2'), CONFIG, "upgrade"),
+        (written, CONFIG.replace("[policy", 'reasoning_effort = "low"\n[policy'), "other settings"),
+        (written.replace('"format":2', '"format":3'), CONFIG, "upgrade"),
         (written.replace('"centre":[', '"centre":[0,'), CONFIG, "differ in length"),
         (written[:-20], CONFIG, "not a whole file"),
         (written + " " * 600_000, CONFIG, "over the limit"),

@@ -7,24 +7,21 @@ import numpy as np
 
 from ooc_stream.clients.model import Prediction, Question
 from ooc_stream.errors import ItemFailed, SetupError
+from ooc_stream.mentions import plain
 from ooc_stream.messages import Action, text_hash
-from ooc_stream.method.calibrated import Calibrated
+from ooc_stream.method.calibrated import Masker, mask_for
 from ooc_stream.method.calls import require_model
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.policy.actions import require_categories
-from ooc_stream.policy.head import inputs_of
 from ooc_stream.predictors.classifier import kind_of
 from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings import Settings
-from ooc_stream.settings.model import ModelSettings
 from ooc_stream.study.cache import Cache, CachedModels
 from ooc_stream.study.calibration.curve import FOLDS
 from ooc_stream.study.calibration.examples import Examples, membership
 from ooc_stream.study.evaluation.runs import each
 from ooc_stream.study.evaluation.sample import LabelledText
-
-_SPOT_CHECKS = 16
 
 
 class Scored(NamedTuple):
@@ -41,13 +38,13 @@ class Scorer:
     """Call `start` first. The attributes then say what the rule's inputs are."""
 
     def __init__(self, recipe: Recipe, settings: Settings, models: Models, cache: Cache, encoder: str | None) -> None:
-        self._recipe, self._settings, self._models, self._cache = recipe, settings, models, cache
-        self._masker = Calibrated(recipe)
-        paid = CachedModels(models, settings, cache)
-        self._predictor: Predictor = paid.classifier or Prompted(require_model(paid, "predict"))
+        self._recipe, self._settings, self._fresh = recipe, settings, models
+        self.masker = Masker(recipe, mask_for(settings))
+        self.models = CachedModels(models, settings, cache, rechecking=True)
+        self._predictor: Predictor = self.models.classifier or Prompted(require_model(self.models, "predict"))
+        self.name = self._predictor.name
         classifier = settings.model_for("predict").classifier
         self._is_local = bool(classifier and not kind_of(classifier).remote)
-        self._kept: list[tuple[Question, Prediction]] = []
         self.rescored = False
         """Whether the kept scores were found to be another model's."""
         self.encoder = encoder
@@ -57,7 +54,8 @@ class Scorer:
 
     async def start(self) -> None:
         task, name = self._recipe.task, self._predictor.name
-        found = await self._predictor.predict(self._question(task.example, None, True))
+        predictor = (self._is_local and self._fresh.classifier) or self._predictor
+        found = await predictor.predict(self._question(task.example, None, True))
         if found.void:
             raise SetupError(f"{name} gave no usable answer on a harmless text ({found.void}); run `ooc-stream check`")
         require_categories(self._recipe.thresholds, found.scores, name)
@@ -66,7 +64,7 @@ class Scorer:
         self.encoder = None if self.hidden_state else self.encoder
         if self.encoder:
             try:
-                await self._models.encoder(self.encoder).predict(Question(task.example, task))
+                await self._fresh.encoder(self.encoder).predict(Question(task.example, task))
             except SetupError as error:
                 raise SetupError(f"{error}; or give --encoder none, to fit on the scores alone") from None
 
@@ -80,21 +78,23 @@ class Scorer:
                 on_row()
 
         found = await each(one, rows, self._settings.worker.max_in_flight)
-        if self.rescored or not await self._changed():
+        if self.rescored or not await self.models.changed():
             return found
         self.rescored = True
         return await self.score(rows, on_row)
 
     async def _score(self, row: LabelledText) -> Scored:
-        parent = row.parent if self._recipe.reads_parent else None
-        text, masked_parent = self._masker.masked(row.text, parent)
-        plain = masked = await self._ask(text, masked_parent, self.hidden_state)
-        if (text, masked_parent) != (row.text, parent):
-            plain = await self._ask(row.text, parent, False)
-        vector = await self._encode(self.encoder, text) if self.encoder else masked.features
-        ruled = self._masker.rules(row.text, parent, masked.scores)
-        action, score = self._recipe.policy.action(plain.scores), self._recipe.policy.score(plain.scores)
-        return Scored(row, text, ruled, action, score, inputs_of(masked.scores, self.categories, vector))
+        written = plain(row.text), plain(row.parent) if row.parent and self._recipe.reads_parent else None
+        text, parent = self.masker.masked(*written)
+        unmasked = masked = await self._ask(text, parent, self.hidden_state)
+        if (text, parent) != written:
+            unmasked = await self._ask(*written, False)
+        vector = masked.features
+        if self.encoder:
+            vector = (await self.models.encoder(self.encoder).predict(Question(text, self._recipe.task))).features
+        ruled, policy = self.masker.rules(*written, masked.scores), self._recipe.policy
+        inputs = self.masker.inputs(text, masked.scores, self.categories, vector)
+        return Scored(row, text, ruled, policy.action(unmasked.scores), policy.score(unmasked.scores), inputs)
 
     def _question(self, text: str, parent: str | None, features: bool) -> Question:
         counted = tuple(self._recipe.thresholds)
@@ -104,41 +104,10 @@ class Scorer:
         question = self._question(text, parent, features)
         for attempt in range(self._recipe.method.redraws + 1):
             asked = question._replace(again=True, draw=f".{attempt}.") if attempt else question
-            found = await (self._locally(asked) if self._is_local else self._predictor.predict(asked))
+            found = await self._predictor.predict(asked)
             if not found.void:
                 return found
         raise ItemFailed(f"the predictor gave no usable answer ({found.void})")
-
-    async def _locally(self, question: Question) -> Prediction:
-        """A local classifier reads no task, so its scores outlast a change of the cue lists."""
-        called = False
-
-        async def call() -> Prediction:
-            nonlocal called
-            called = True
-            return await self._predictor.predict(question)
-
-        asked = self._predictor.name, question.text, self._recipe.task.positive, self.categories, question.features
-        found = await self._cache.fetch(self._settings.model_for("predict"), asked, Prediction, call, self.rescored)
-        if not called:
-            self._kept.append((question, found))
-        return found
-
-    async def _changed(self) -> bool:
-        """A local classifier may be retrained under its name. Some kept scores, from low to high, are tried again."""
-        kept = sorted(self._kept, key=lambda pair: sum(pair[1].scores.values())) if self._cache.reused else []
-        for at in np.unique(np.linspace(0, len(kept) - 1, min(_SPOT_CHECKS, len(kept)), dtype=int)):
-            question, then = kept[at]
-            now = (await self._predictor.predict(question)).scores
-            if any(abs(now.get(name, 2) - score) > 1e-3 for name, score in then.scores.items()):
-                return True
-        return False
-
-    async def _encode(self, name: str, text: str) -> np.ndarray | None:
-        async def call() -> Prediction:
-            return await self._models.encoder(name).predict(Question(text, self._recipe.task))
-
-        return (await self._cache.fetch(ModelSettings(), ("encoder", name, text), Prediction, call)).features
 
 
 def examples_of(scored: Sequence[Scored], recipe: Recipe, by_group: bool) -> Examples:

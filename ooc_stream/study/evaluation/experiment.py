@@ -11,10 +11,11 @@ from ooc_stream.method.probes import require_scores
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.settings import Settings
-from ooc_stream.study.cache import Cache, CachedModels, Estimator
+from ooc_stream.study.cache import Cache, CachedModels
 from ooc_stream.study.evaluation import runs, scoring, strategies
 from ooc_stream.study.evaluation.advice import recommend
 from ooc_stream.study.evaluation.diagnosis import diagnose
+from ooc_stream.study.evaluation.estimate import Estimator
 from ooc_stream.study.evaluation.results import Evaluation, Example, Result, Spending
 from ooc_stream.study.evaluation.sample import Sample
 
@@ -71,7 +72,7 @@ class Experiment:
             # The pipeline's own memory of replies would make a strategy look cheaper for what ran before it.
             settings = runs.changed(given, "worker", cache_megabytes=0)
             async with AsyncExitStack() as exits:
-                models: Models = Estimator(settings)
+                models: Models = Estimator(settings, runs.main_recipe(settings).thresholds)
                 if cache:
                     models = CachedModels(await exits.enter_async_context(StageModels(settings)), settings, cache)
                     await require_scores(settings, [self.recipe], models.classifier)
