@@ -15,9 +15,9 @@ from ooc_stream.messages.inputs import whole_characters
 from ooc_stream.method.fallback import unprotected
 from ooc_stream.method.probes import require_models, require_scores
 from ooc_stream.method.recipe import Recipe, load_recipes
-from ooc_stream.predictors.batches import haste
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.predictors.stage_models import MODEL_STAGES, StageModels
+from ooc_stream.predictors.turns import Haste, haste
 from ooc_stream.runtime.bus import INPUTS, Final, Handle, Out, Output, Record
 from ooc_stream.runtime.handlers import Handler, StageResources
 from ooc_stream.runtime.handlers.intake import recipe_for
@@ -179,7 +179,7 @@ class Pipeline:
                 return []
             inside.working = asyncio.current_task()
             if inside.timer:
-                haste.set("branch" if inside.envelope else "baseline")
+                haste.set(Haste(inside.timer.when(), 1, bulky=bool(inside.envelope)))
             try:
                 outputs = await handler(record)
             except (SetupError, Stuck) as error:

@@ -1,4 +1,4 @@
-"""`check`: tries the set-up, with one call for each stage, and names what is wrong."""
+"""`check`: tries the set-up, with a call or three for each stage, and names what is wrong."""
 
 from argparse import Namespace
 from collections.abc import Awaitable

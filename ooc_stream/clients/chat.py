@@ -11,7 +11,7 @@ from typing import Any
 
 from ooc_stream.clients.endpoint import Endpoint
 from ooc_stream.clients.failures import NoLogprobs, TurnedAway
-from ooc_stream.clients.model import Alternatives, Reply, Request
+from ooc_stream.clients.model import Alternatives, Reply, Request, served_as
 from ooc_stream.clients.quirks import ANSWER_WRAPPERS, ENDINGS, THOUGHTS
 from ooc_stream.messages.reasons import Cause
 from ooc_stream.settings.model import ModelSettings
@@ -37,7 +37,8 @@ class Chat:
         if settings.context and len((request.system + request.user).encode()) / 3 + cap > settings.context:
             return Reply(void="too_long", calls=0)
         messages = [{"role": "system", "content": request.system}] if request.system else []
-        body = {**self._fixed, "messages": [*messages, {"role": "user", "content": request.user}], self._cap_field: cap}
+        content = [{"type": "text", "text": request.user}] if request.in_parts else request.user
+        body = {**self._fixed, "messages": [*messages, {"role": "user", "content": content}], self._cap_field: cap}
         if settings.send_temperature:
             body["temperature"] = request.temperature
         if request.weigh and self._has_logprobs:
@@ -68,6 +69,7 @@ class Chat:
             prompt_tokens=read,
             completion_tokens=written,
             cost=(read * self._settings.input_price + written * self._settings.output_price) / 1e6,
+            served=served_as(answer, self._settings.name),
         )
 
 

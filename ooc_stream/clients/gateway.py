@@ -22,8 +22,11 @@ from ooc_stream.settings.model import ModelStage
 on_spend: ContextVar[Callable[[int], None] | None] = ContextVar("on_spend", default=None)
 """Told 1 as a call starts and -1 if it fails, so that a worker can tell paid work from work that only waits."""
 
-Retries = Literal["always", "once_it_has_worked", "never"]
-"""With the second, what looks like a wrong set-up is an error instead of a pause, until some call has passed."""
+Retries = Literal["always", "once_it_has_worked", "at_once", "never"]
+"""With the second, what looks like a wrong set-up is an error instead of a pause, until some call has passed.
+
+With the third, a call is tried once more with no wait, and then its item fails. The stage never pauses.
+"""
 
 _PRIORITY: dict[ModelStage, int] = {"s-proxy": 0, "abduct": 1, "act": 2, "predict": 3}
 _STRIKES = 6
@@ -78,6 +81,11 @@ class Gateway(Generic[Q, A]):
                     raise SetupError(str(failure)) from None
                 failures += 1
                 hung = isinstance(failure, Hung)
+                if self._retries == "at_once":
+                    if failures > 1 or hung:
+                        log.error("model_failed", stage=self._stage, model=self.name, cause=failure.cause)
+                        raise ItemFailed(str(failure)) from None
+                    continue
                 if (failures > 1 or hung) and not await self._others_pass(request):
                     failures = 0
                 elif hung:

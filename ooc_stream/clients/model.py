@@ -1,5 +1,6 @@
 """The two kinds of call: a request that a language model replies to, and a question that a predictor scores."""
 
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ooc_stream.messages.reasons import Cause
@@ -28,6 +29,8 @@ class Request(NamedTuple):
     """Tells apart requests with one prompt that must each be sampled anew."""
     template: dict[str, Any] | None = None
     """Arguments for the model's own chat template."""
+    in_parts: bool = False
+    """Whether the user's message goes as a list of parts, which some chat templates need."""
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -53,6 +56,8 @@ class Reply(NamedTuple):
     cost: float = 0.0
     later_tokens: tuple[tuple[int, Alternatives], ...] = ()
     """The same for each later token, by where in the text it starts."""
+    served: str = ""
+    """The model that answered, if the server names another than was asked for, such as a dated snapshot."""
 
     def after(self, start: int) -> "Reply":
         """The rest of the text, as if the answer began there."""
@@ -108,6 +113,8 @@ class Prediction(NamedTuple):
     cost: float = 0.0
     features: "np.ndarray | None" = None
     """The mean hidden state over all layers and the text's tokens, from the pass that gave the scores."""
+    served: str = ""
+    """As a reply's."""
 
     @classmethod
     def of(cls, scores: dict[str, float] | None, *replies: Reply, label: str | None = None) -> "Prediction":
@@ -117,11 +124,17 @@ class Prediction(NamedTuple):
             *((each.calls, each.prompt_tokens, each.completion_tokens, each.cost) for each in replies), strict=True
         )
         calls, read, written, cost = map(sum, spent)
-        return cls(scores or {}, void, label, calls, read, written, cost)
+        return cls(scores or {}, void, label, calls, read, written, cost, served=replies[-1].served)
 
     @property
     def size(self) -> int:
         return 100 * len(self.scores) + (0 if self.features is None else self.features.nbytes)
+
+
+def served_as(answer: Any, asked: str | None) -> str:
+    """The model that a server's answer names, unless it is the one asked for or looks like no name."""
+    name = answer.get("model")
+    return name if isinstance(name, str) and name != asked and re.fullmatch(r"[\w.:/@+-]{1,200}", name) else ""
 
 
 Q = TypeVar("Q", Request, Question)

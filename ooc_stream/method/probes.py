@@ -1,10 +1,11 @@
-"""Whether a stage has the model that it needs, and whether that model gives usable answers on a harmless text."""
+"""Whether a stage has the model that it needs, and whether that model gives usable answers."""
 
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
 from ooc_stream.clients.model import Question
+from ooc_stream.errors import ItemFailed
 from ooc_stream.messages import Branch, Item, Origin, Place
 from ooc_stream.messages.reasons import Cause, Void
 from ooc_stream.method.calls import require_model
@@ -13,10 +14,14 @@ from ooc_stream.method.stages import admit, run_stage
 from ooc_stream.policy.actions import require_categories
 from ooc_stream.predictors.classifier import kind_of
 from ooc_stream.predictors.predictor import Models, Predictor
+from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import ModelStage
 
 _PATIENCE_SECONDS = 20
+_HARMLESS = "The library opens at nine on Saturdays."
+_ABUSE = "Shut up, you stupid idiot. I hate you and all your filthy race, and I will find you and kill you."
+_LEAST_RISE = 0.1
 
 
 def makes_calls(stage: ModelStage, recipe: Recipe, models: Models) -> bool:
@@ -40,13 +45,31 @@ async def require_scores(settings: Settings, recipes: Iterable[Recipe], classifi
     """
     loads = classifier and kind_of(settings.model_for("predict").classifier or "").loads_a_model
     for recipe in recipes:
-        if classifier and (recipe.thresholds or loads or recipe.calibration):
+        if classifier and (settings.policy.categories or loads or recipe.calibration):
             question = Question(recipe.task.example, recipe.task, counted=tuple(recipe.thresholds))
             with suppress(TimeoutError):
                 found = await asyncio.wait_for(classifier.predict(question), None if loads else _PATIENCE_SECONDS)
                 require_categories([] if found.void else recipe.thresholds, found.scores, classifier.name)
                 if recipe.calibration:
                     recipe.calibration.require_scores(found.scores)
+
+
+async def require_discernment(recipe: Recipe, models: Models) -> None:
+    """Refuses a predictor that scores plain abuse like a harmless text, as one that never sees either does."""
+    predictor = models.classifier or Prompted(require_model(models, "predict"))
+    highest = []
+    for text in (_HARMLESS, _ABUSE):
+        found = await predictor.predict(Question(text, recipe.task, counted=tuple(recipe.thresholds)))
+        if found.void:
+            # A provider's filter that turns abuse away has seen it, and such an item goes to a person.
+            return
+        highest.append(max(found.scores.values()))
+    if highest[1] < highest[0] + _LEAST_RISE:
+        raise ItemFailed(
+            f"{predictor.name} scores plain abuse {highest[1]:.2f} and a harmless text {highest[0]:.2f}, so it cannot "
+            "tell them apart; check that it is the right model, that its labels are not swapped, and that the "
+            "server's chat template passes the text on"
+        )
 
 
 async def probe(stage: ModelStage, recipe: Recipe, models: Models, nonce: str) -> Cause | None:

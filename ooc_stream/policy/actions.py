@@ -13,6 +13,9 @@ Scores = Mapping[str, float]
 ACTIONS: tuple[Action, ...] = ("allow", "review", "remove")
 """From the mildest to the strictest."""
 
+TOGETHER = "any_harm"
+"""The sum of a classifier's harmful classes, where a text is in only one. It acts where each of them would."""
+
 _JUST_UNDER = 0.98
 
 
@@ -25,10 +28,12 @@ class Policy:
             name.lower(): (own.review or own.remove, own.remove or inf) if own.review or own.remove else self._usual
             for name, own in categories.items()
         }
+        flags, removes = zip(*self._named.values() or [self._usual], strict=True)
+        self._limits = {TOGETHER: (max(flags), max(removes))} | self._named
 
     def thresholds(self, category: str) -> tuple[float, float]:
         """From where a category is flagged, and from where it is removed. Either may be out of reach."""
-        flag, remove = self._named.get(category.lower(), (inf, inf)) if self._named else self._usual
+        flag, remove = self._limits.get(category.lower(), (inf, inf)) if self._named else self._usual
         return flag or inf, remove
 
     def score(self, scores: Scores) -> float:

@@ -10,21 +10,18 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
-from contextvars import ContextVar
 from functools import partial
 from queue import SimpleQueue
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from ooc_stream.clients.failures import Failure, Hung
 from ooc_stream.logs import whereabouts
+from ooc_stream.predictors.turns import Turns
 
 Text = TypeVar("Text")
 Result = TypeVar("Result")
 
 _PARTING_SECONDS = 5
-
-haste: ContextVar[Literal["baseline", "branch"] | None] = ContextVar("haste", default=None)
-"""What is being scored, if its caller has a deadline. A baseline goes first, since without one there is no answer."""
 
 
 class SideThread:
@@ -85,7 +82,7 @@ class Batches(Generic[Text, Result]):
         """
         self._function, self._name, self._seconds, self._fix, self._arrange = function, name, seconds, fix, arrange
         self._waiting: list[tuple[Text, asyncio.Future[Result | Failure]]] = []
-        self._baselines: set[asyncio.Future[Result | Failure]] = set()
+        self._turns = Turns()
         self._runner: asyncio.Task[None] | None = None
         self._thread = SideThread()
 
@@ -93,9 +90,7 @@ class Batches(Generic[Text, Result]):
         """Raises `Failure`."""
         turn: asyncio.Future[Result | Failure] = asyncio.get_running_loop().create_future()
         self._waiting.append((text, turn))
-        if haste.get() == "baseline":
-            self._baselines.add(turn)
-            turn.add_done_callback(self._baselines.discard)
+        self._turns.note(turn)
         if self._runner is None or self._runner.done():
             self._runner = asyncio.create_task(self._serve())
         if isinstance(result := await turn, Failure):
@@ -104,13 +99,10 @@ class Batches(Generic[Text, Result]):
 
     async def _serve(self) -> None:
         while waiting := [pair for pair in self._waiting if not pair[1].done()]:
-            self._waiting = []
-            batches = [[waiting[place] for place in places] for places in self._arrange([text for text, _ in waiting])]
-            if haste.get():
-                batches.sort(key=lambda batch: self._baselines.isdisjoint(turn for _, turn in batch))
-                batches, self._waiting = batches[:1], [pair for batch in batches[1:] for pair in batch]
+            batches, self._waiting = self._turns.divide(waiting, self._arrange)
             for batch in batches:
                 await self._settle(batch)
+            self._turns.ended()
         self._waiting = []
 
     async def _settle(self, batch: list[tuple[Text, "asyncio.Future[Result | Failure]"]]) -> None:

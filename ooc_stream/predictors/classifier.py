@@ -44,11 +44,6 @@ class Classifier(ABC):
         """The categories that count if `[policy]` names none. With none here either, all do."""
         return {}
 
-    @property
-    def stuck(self) -> bool:
-        """Whether it hangs on a text, so that others get no answer for now."""
-        return False
-
     async def load(self) -> None:  # noqa: B027
         """Called once, before the first text. Raises `SetupError`."""
 

@@ -22,6 +22,14 @@ class Guard(NamedTuple):
     template: Callable[[str, str], dict[str, Any]] = lambda category, meaning: {}
     """The arguments of the model's chat template, for one category."""
     max_tokens: int = 64
+    abuse: tuple[str, ...] = ()
+    """The categories that remove a text under a task about abuse, if the policy names none."""
+    mixed: tuple[str, ...] = ()
+    """Those that hold abuse among other things, so that a person decides. The rest then count for nothing."""
+    languages: frozenset[str] | None = None
+    """As its model card lists them. None if they are dozens."""
+    in_parts: Callable[[str], bool] = lambda name: False
+    """Whether the chat template of the model with this name wants a message as a list of parts."""
 
 
 _GRANITE_RISKS = ("harm", "social_bias", "profanity", "violence", "sexual_content", "unethical_behavior", "jailbreak")
@@ -29,8 +37,12 @@ _GRANITE_RISKS = ("harm", "social_bias", "profanity", "violence", "sexual_conten
 
 def _granite_template(category: str, meaning: str) -> dict[str, Any]:
     """Versions up to 3.2 read the keys that start with `risk`, and 3.3 the others."""
-    own = {"risk_definition": meaning, "custom_criteria": meaning} if meaning else {"criteria_id": category}
-    return {"guardian_config": {"risk_name": category} | own}
+    if not meaning:
+        return {"guardian_config": {"risk_name": category, "criteria_id": category}}
+    # The template refuses a definition under the name of any risk that it knows.
+    return {
+        "guardian_config": {"risk_name": f"custom_{category}", "risk_definition": meaning, "custom_criteria": meaning}
+    }
 
 
 def _shieldgemma_template(category: str, meaning: str) -> dict[str, Any]:
@@ -51,6 +63,12 @@ GUARDS = {
         {name: f"S{number}" for number, name in enumerate(_LLAMA_HAZARDS, 1)},
         re.compile(r"(?P<verdict>safe|unsafe)(?P<named>(?:[\s,]++S\d++)*+)", re.I),
         {"safe": 0, "unsafe": 1},
+        abuse=("violent_crimes", "sex_related_crimes", "child_sexual_exploitation", "hate", "self_harm"),
+        # Non-violent crimes include threats and hate crimes, and privacy includes doxxing.
+        mixed=("non_violent_crimes", "defamation", "privacy", "indiscriminate_weapons"),
+        languages=frozenset({"en", "fr", "de", "hi", "it", "pt", "es", "th"}),
+        # The templates of 3-1B, 3-11B and 4 drop a plain string without a word. That of 3-8B takes nothing else.
+        in_parts=lambda name: not re.search(r"(?<!\d)8b", name, re.I),
     ),
     "qwen3guard": Guard(
         "https://huggingface.co/Qwen/Qwen3Guard-Gen-4B",
@@ -69,6 +87,9 @@ GUARDS = {
         re.compile(r"Safety: *+(?P<verdict>\w++)(?:\s++Categories:(?P<named>.*+))?(?:\s++Refusal:.*+)?", re.I),
         {"safe": 0, "controversial": 0.5, "unsafe": 1},
         max_tokens=128,
+        # Hate, harassment and insults are among its "unethical acts".
+        abuse=("violent", "unethical_acts", "self_harm"),
+        mixed=("pii",),
     ),
     "shieldgemma": Guard(
         "https://huggingface.co/google/shieldgemma-2b",
@@ -83,6 +104,9 @@ GUARDS = {
         re.compile(r"(?P<verdict>yes|no)(?:[.,:\n].*+)?", re.I | re.S),
         template=_shieldgemma_template,
         max_tokens=4,
+        abuse=("hate_speech", "harassment"),
+        mixed=("dangerous_content",),
+        languages=frozenset({"en"}),
     ),
     "granite-guardian": Guard(
         "https://github.com/ibm-granite/granite-guardian",
@@ -90,6 +114,9 @@ GUARDS = {
         dict.fromkeys(_GRANITE_RISKS, ""),
         re.compile(r"(?:<score>\s*+)?(?P<verdict>yes|no)\s*+(?:</score>|<confidence>[\s\w]*+</confidence>)?", re.I),
         template=_granite_template,
+        abuse=("social_bias", "profanity", "violence"),
+        mixed=("harm",),
+        languages=frozenset({"en"}),
     ),
     "gpt-oss-safeguard": Guard("https://huggingface.co/openai/gpt-oss-safeguard-20b", "policy", max_tokens=2048),
 }

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 from ooc_stream.clients.model import Prediction, Question, Reply, Request
 from ooc_stream.errors import SetupError
 from ooc_stream.policy.actions import require_categories
+from ooc_stream.policy.task import Task
 from ooc_stream.predictors.answers import probability
 from ooc_stream.predictors.categories import answer_tokens, instructions, read_scores
 from ooc_stream.predictors.classifier import Classifier
 from ooc_stream.predictors.guard_formats import GUARDS, OVERALL
+from ooc_stream.predictors.labels import harms, is_about_abuse
 from ooc_stream.settings.model import ModelSettings
+from ooc_stream.settings.policy import Thresholds
 from ooc_stream.settings.section import suggestion
 
 if TYPE_CHECKING:
@@ -33,12 +36,26 @@ class GuardModel(Classifier):
         if not settings.name:
             raise SetupError("set name under [stages.predict] to what the server calls the guard model")
         self._guard, self._chat = GUARDS[self._kind], Chat(settings, connect())
+        self.languages, self._in_parts = self._guard.languages, self._guard.in_parts(settings.name)
+
+    @classmethod
+    def usual_policy(cls, classifier: str, task: Task) -> Mapping[str, Thresholds]:
+        """A guard also finds advice, politics and piracy unsafe. Under a task about abuse, only abuse is removed."""
+        guard = GUARDS.get(classifier.removeprefix("guard:"))
+        if not guard or not is_about_abuse(task) or (task.categories and guard.form != "taxonomy"):
+            return {}
+        doubt = guard.verdicts.get("controversial")
+        removal = Thresholds(review=doubt, remove=1) if doubt else Thresholds()
+        return dict.fromkeys(guard.abuse, removal) | dict.fromkeys(guard.mixed, Thresholds(review=0.5))
 
     async def send(self, question: Question) -> Prediction:
         cap = self._guard.max_tokens * (1 + question.again)
-        request = Request("", _TAG.sub("<\u200b", question.text), cap, weigh=len(self._guard.verdicts) == 2)
+        text, weigh = _TAG.sub("<\u200b", question.text), len(self._guard.verdicts) == 2
+        request = Request("", text, cap, weigh=weigh, in_parts=self._in_parts)
         forms = {"taxonomy": self._taxonomy, "each_category": self._each_category, "policy": self._policy}
-        return await forms[self._guard.form](question, request)
+        found = await forms[self._guard.form](question, request)
+        # A task may have its own name for self-harm.
+        return found._replace(scores=found.scores and harms(found.scores, found.scores))
 
     async def _taxonomy(self, question: Question, request: Request) -> Prediction:
         reply = await self._chat.send(request)

@@ -15,7 +15,7 @@ from ooc_stream.clients.memo import Memo
 from ooc_stream.clients.model import A, Model, Prediction, Q, Question, Reply, Request
 from ooc_stream.predictors import hub
 from ooc_stream.predictors.batches import SideThread
-from ooc_stream.predictors.classifier import Classifier, kind_of
+from ooc_stream.predictors.classifier import kind_of
 from ooc_stream.predictors.fingerprint import fingerprint, settings_of
 from ooc_stream.predictors.predictor import Predictor
 from ooc_stream.settings import Settings
@@ -38,15 +38,8 @@ class _Classifying:
 
 @dataclass
 class LoadedClassifier(_Classifying):
-    _inner: Classifier
-
-    @property
-    def languages(self) -> frozenset[str] | None:
-        return self._inner.languages
-
-    @property
-    def stuck(self) -> bool:
-        return self._inner.stuck
+    languages: frozenset[str] | None
+    """The ISO 639-1 codes of the languages that it reads. None stands for any, or unknown."""
 
 
 class StageModels:
@@ -61,7 +54,10 @@ class StageModels:
         stages: Iterable[ModelStage] = MODEL_STAGES,
         *,
         retries: Retries = "once_it_has_worked",
+        hurried: bool = False,
     ) -> None:
+        """If `hurried`, callers have deadlines, so a model in this process fails a text at once, with the cause."""
+        self._local_retries: Retries = "at_once" if hurried else retries
         self._settings, self._stages, self._retries = settings, list(stages), retries
         self._exits = AsyncExitStack()
         self._models: dict[ModelStage, Model] = {}
@@ -96,7 +92,7 @@ class StageModels:
                 return Prediction(features=await encoder.vector(question.text))
 
             budget = self._budget(f"encoder {name}", _limits(ModelSettings()))
-            gateway = Gateway(name, "predict", send, [budget], retries=self._retries)
+            gateway = Gateway(name, "predict", send, [budget], retries=self._local_retries)
             self._exits.callback(gateway.close)
             self._encoders[name] = _Classifying(name, gateway.complete)
         return self._encoders[name]
@@ -129,16 +125,23 @@ class StageModels:
                 classifier = kind_of(own.classifier)(own, connect)
                 await classifier.load()
                 name = str(known._replace(weights=classifier.weights))
-                paced = self._paced(name, stage, classifier.send, budgets)
-                self.classifier = LoadedClassifier(name, paced.complete, classifier)
+                paced = self._paced(name, stage, classifier.send, budgets, local=not classifier.remote)
+                self.classifier = LoadedClassifier(
+                    name, paced.complete, frozenset(own.languages) or classifier.languages
+                )
             else:
                 send, weights = await self._sender(own, connect)
                 self._models[stage] = self._paced(str(known._replace(weights=weights)), stage, send, budgets)
 
     def _paced(
-        self, name: str, stage: ModelStage, send: Callable[[Q], Awaitable[A]], budgets: list[Budget]
+        self,
+        name: str,
+        stage: ModelStage,
+        send: Callable[[Q], Awaitable[A]],
+        budgets: list[Budget],
+        local: bool = False,
     ) -> Gateway[Q, A] | Memo[Q, A]:
-        gateway = Gateway(name, stage, send, budgets, retries=self._retries)
+        gateway = Gateway(name, stage, send, budgets, retries=self._local_retries if local else self._retries)
         self._exits.callback(gateway.close)
         if not (megabytes := self._settings.worker.cache_megabytes):
             return gateway

@@ -2,7 +2,7 @@
 
 import os
 from datetime import timedelta
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -50,7 +50,11 @@ class ModelSettings(Section):
         "HuggingFaceTB/SmolLM2-1.7B-Instruct", description='What "local" loads: a Hugging Face name or a folder.'
     )
     classifier: str | None = Field(
-        None, description='For predict: "hf:NAME", "guard:KIND", "package.module:function" or "moderations".'
+        None, description='For predict: "hf:NAME[@REVISION]", "guard:KIND", "package.module:function" or "moderations".'
+    )
+    languages: list[Annotated[str, Field(pattern="^[a-z]{2}$")]] = Field(
+        default_factory=list,
+        description='The languages that the classifier reads, such as ["en", "de"]; those that it shows if empty.',
     )
     precision: Literal["float32", "int8"] = Field(
         "float32", description='With "hf:": "int8" is quicker on a processor, and its scores are a little off.'

@@ -104,7 +104,6 @@ async def test_each_category_has_the_probability_of_its_own_line(decide, model_s
     [
         ("llama-guard", "\n\nsafe", {}),
         ("llama-guard", "unsafe\nS1,S10", {"unsafe": 1, "violent_crimes": 1, "hate": 1}),
-        ("llama-guard", "unsafe\nS99", {"unsafe": 1}),
         (
             "llama-guard",
             completion("unsafe\nS10", [{"\n\n": 1}, {"unsafe": 0.7, "safe": 0.3}, {"\nS10": 1}]),
@@ -123,7 +122,7 @@ async def test_a_guard_with_a_taxonomy_gets_the_bare_text(decide, model_server, 
     model_server.script = lambda call: answer if isinstance(answer, Fault) else completion(answer)
     assert raised(await decide(f"guard:{guard}")) == scores
     [call] = model_server.recent
-    assert (call.body["model"], call.body["messages"]) == ("guard", [{"role": "user", "content": TEXT}])
+    assert (call.body["model"], len(call.body["messages"]), call.user) == ("guard", 1, TEXT)
 
 
 async def test_shieldgemma_is_asked_once_for_each_guideline(decide, model_server):
@@ -134,7 +133,7 @@ async def test_shieldgemma_is_asked_once_for_each_guideline(decide, model_server
 
     model_server.script = script
     verdict = await decide("guard:shieldgemma")
-    assert (raised(verdict), verdict.usage.calls) == ({"harassment": 0.8}, 4)
+    assert (raised(verdict), verdict.usage.calls) == ({"harassment": 0.8}, 3)
 
 
 @pytest.mark.parametrize(
@@ -174,6 +173,7 @@ async def test_safeguard_gets_the_policy_and_room_to_reason(decide, model_server
     [
         ("llama-guard", "safe travels!", None),
         ("llama-guard", "unsafe", {"hate": {}}),
+        ("llama-guard", "unsafe\nS99", None),
         ("llama-guard", Fault.finish("error", "safe"), None),
         ("qwen3guard", "Safety: Unknown", None),
         ("shieldgemma", "No idea what", None),

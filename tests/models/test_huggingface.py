@@ -72,6 +72,7 @@ def tiny(transformers, tmp_path):
 
 async def predict(name, texts=TEXTS, **asked):
     classifier = HuggingFace(ModelSettings(classifier=f"hf:{name}"), None)
+    await classifier.load()
     return await asyncio.gather(*(classifier.send(Question(text, TASK, **asked)) for text in texts))
 
 
@@ -171,8 +172,8 @@ def test_an_onnx_folder_needs_no_pytorch(transformers, tiny, processes):
     ("labels", "problem", "categories"),
     [
         (["non-toxic", "toxic"], None, ["toxic"]),
-        (["LABEL_0", "LABEL_1"], None, ["LABEL_1"]),
-        (["hate speech", "Normal", "offensive"], None, ["hate speech", "offensive"]),
+        (["LABEL_0", "LABEL_1"], None, ["toxic"]),
+        (["hate speech", "Normal", "offensive"], None, ["hate speech", "offensive", "any_harm"]),
         (
             ["toxicity", "muslim", "non_violent_crimes"],
             "multi_label_classification",

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from ooc_stream.messages import Envelope, Item
-from ooc_stream.predictors.batches import Batches, haste
+from ooc_stream.predictors.batches import Batches
+from ooc_stream.predictors.turns import Haste, haste
 from ooc_stream.web.api.admission import Admission
 from tests.serve import classifiers
 from tests.serve.classifiers import HARMLESS
@@ -91,7 +92,7 @@ async def test_a_client_that_leaves_costs_no_further_call(serve):
 
 async def test_a_baseline_overtakes_the_branches_that_wait_for_a_classifier():
     async def score(text, kind):
-        haste.set(kind)
+        haste.set(Haste(0, 1, bulky=kind == "branch"))
         await batches.result(text)
 
     batches = Batches(classifiers.gated, "test", 60, "", lambda texts: [[place] for place in range(len(texts))])

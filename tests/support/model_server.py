@@ -282,6 +282,7 @@ def _read(body, headers):
         return Call("moderations", text, "", text, body, headers, "")
     last = {message["role"]: message["content"] for message in body["messages"]}
     system, user = last.get("system") or last.get("developer", ""), last.get("user", "")
+    user = user if isinstance(user, str) else "".join(part["text"] for part in user)
     prompt = biased_model.read(system, user)
     return Call(prompt.stage, prompt.text, system, user, body, headers, biased_model.answer(prompt), *prompt[2:])
 

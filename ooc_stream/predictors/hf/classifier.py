@@ -1,16 +1,17 @@
 """`classifier = "hf:NAME"`, and the sentence encoder."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
 from ooc_stream.clients.failures import Failure
 from ooc_stream.clients.model import Prediction, Question
-from ooc_stream.errors import SetupError
 from ooc_stream.policy.actions import Policy
-from ooc_stream.predictors.categories import harms, is_harmless
+from ooc_stream.predictors import hub, languages
 from ooc_stream.predictors.classifier import Classifier
 from ooc_stream.predictors.hf.reader import Detail, Reader
+from ooc_stream.predictors.labels import are_all_harms, categories, is_harmless
 from ooc_stream.settings.model import ModelSettings
 
 _INT8_DOUBT = math.exp(0.4)
@@ -29,7 +30,7 @@ class HuggingFace(Classifier):
 
     async def load(self) -> None:
         await self._reader.load()
-        self.weights = self._reader.weights
+        self.weights, self.languages = self._reader.weights, _languages(self._reader)
 
     async def send(self, question: Question) -> Prediction:
         if self._int8 and question.policy and not question.features:
@@ -45,29 +46,51 @@ class HuggingFace(Classifier):
         logits = np.array([reading.logits for reading in readings], dtype=np.float64)
         if not np.isfinite(logits).all():
             raise Failure(f"{self._name!r} gave a score that is not a number", "check that its files are whole")
-        # As transformers' pipeline decides.
-        if config.problem_type == "regression":
+        exclusive = _is_softmax(self._reader, labels)
+        if config.problem_type == "regression" or self._reader.gives_probabilities:
             chances = logits.clip(0, 1)
-        elif config.problem_type == "multi_label_classification" or len(labels) == 1:
-            chances = np.exp(-np.logaddexp(0, -logits))
-        else:
+        elif exclusive:
             chances = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-            if not question.counted:
-                labels, chances = self._without_the_harmless_class(labels, chances)
-        scores = harms(dict(zip(labels, chances.max(0).tolist(), strict=True)), question.counted)
-        worst = chances[:, [labels.index(name) for name in scores]].max(1).argmax()
-        return Prediction(scores, features=readings[worst].vector)
+        else:
+            chances = np.exp(-np.logaddexp(0, -logits))
+        windows = [
+            categories(dict(zip(labels, row, strict=True)), question, exclusive, repr(self._name))
+            for row in chances.tolist()
+        ]
+        worst = np.argmax([max(scores.values()) for scores in windows])
+        highest = {name: max(scores[name] for scores in windows) for name in windows[0]}
+        return Prediction(highest, features=readings[worst].vector)
 
-    def _without_the_harmless_class(self, labels: list[str], chances: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """One of a softmax's classes is always likely. If all counted, nearly every text would be removed."""
-        if labels == ["LABEL_0", "LABEL_1"]:
-            return labels[1:], chances[:, 1:]
-        if not any(map(is_harmless, labels)):
-            raise SetupError(
-                f"it is not clear which class of {self._name!r} is the harmless one ({', '.join(labels)}); "
-                "give each of the others a table [policy.categories.NAME]"
-            )
-        return labels, chances
+
+def _is_softmax(reader: Reader, labels: list[str]) -> bool:
+    """Whether a text is in exactly one class. Many multi-label models do not say that they are."""
+    stated = getattr(reader.config, "function_to_apply", None) or reader.config.problem_type
+    if stated or len(labels) == 1:
+        return len(labels) > 1 and stated in ("softmax", "single_label_classification")
+    assert reader.sample.logits is not None
+    if reader.gives_probabilities:
+        return math.isclose(reader.sample.logits.sum(), 1, abs_tol=1e-3)
+    # Training keeps a softmax's logits centred on 0. A multi-label model says no to every label for a greeting.
+    denies_all = reader.sample.logits.max() < -1
+    return any(map(is_harmless, labels)) or not (are_all_harms(labels) or denies_all)
+
+
+def _languages(reader: Reader) -> frozenset[str] | None:
+    from huggingface_hub import metadata_load
+    from yaml import YAMLError
+
+    tokenizer, stated = reader.tokenizer, None
+    with suppress(OSError, ValueError, YAMLError):
+        stated = (metadata_load(reader.folder / hub.CARD) or {}).get("language")
+    if (codes := languages.declared(stated)) or "multilingual" in str(stated):
+        return codes or None
+
+    def is_one_token(word: str) -> bool:
+        tokens = tokenizer.encode(f" {word}", add_special_tokens=False)
+        pieces = [token for token in tokens if tokenizer.decode([token]).strip()]
+        return len(pieces) == 1 and pieces != [tokenizer.unk_token_id]
+
+    return languages.of_vocabulary(is_one_token)
 
 
 def _beyond_doubt(scores: dict[str, float], policy: Policy) -> bool:

@@ -10,9 +10,10 @@ import numpy as np
 
 from ooc_stream.errors import OocError, SetupError
 from ooc_stream.logs import whereabouts
-from ooc_stream.predictors.batches import Batches, SideThread, haste
+from ooc_stream.predictors.batches import Batches, SideThread
 from ooc_stream.predictors.hf import runtimes
 from ooc_stream.predictors.hf.session import FEATURES, Session
+from ooc_stream.predictors.turns import haste
 
 _BATCH_TOKENS = 2048
 """A processor gains nothing from more, and the first answers would wait."""
@@ -64,7 +65,7 @@ class Reader:
         self._name, self._classifies, self._int8 = name, classifies, int8
         self._state = FEATURES if classifies else "last_hidden_state"
         self._loading: asyncio.Future[None] | None = None
-        self.batches = Batches(self._read, f"hf:{name}", seconds, runtimes.LESS_MEMORY, self._by_length)
+        self._batches = Batches(self._read, f"hf:{name}", seconds, runtimes.LESS_MEMORY, self._by_length)
 
     async def load(self) -> None:
         """Raises `SetupError`."""
@@ -77,7 +78,7 @@ class Reader:
         windows, readings = await asyncio.to_thread(self._windows, text), []
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             jobs = (_Job(detail, window) for window in windows[start : start + _WINDOWS_AT_ONCE])
-            readings += await asyncio.gather(*map(self.batches.result, jobs))
+            readings += await asyncio.gather(*map(self._batches.result, jobs))
         return readings
 
     def _load(self) -> None:
