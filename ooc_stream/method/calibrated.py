@@ -88,7 +88,7 @@ class Calibrated(Transform):
 
     async def abduct(self, calls: Calls) -> None:
         if not calls.envelope.branches:
-            text, parent = self._masker.masked(calls.envelope.text, calls.parent)
+            text, parent = self._masker.masked(calls.text, calls.parent)
             calls.envelope.branches.append(Branch(contexts={}, rewrite=text, parent=parent))
 
     async def judge(self, calls: Calls, branch: Branch) -> tuple[Prediction, Ruling | None]:
@@ -96,12 +96,12 @@ class Calibrated(Transform):
         if other := _difference(rule, calls.predictor.name):
             raise ItemFailed(f"it began under a calibration for {other}; replay it to start afresh")
         found = await calls.predict(text, branch.parent, branch.attempt)
-        if found.void or not self._masker.rules(calls.envelope.text, calls.parent, found.scores):
+        if found.void or not self._masker.rules(calls.text, calls.parent, found.scores):
             return found, None
         vector = found.features if rule.hidden_state else None
         if rule.encoder:
             vector = (await calls.models.encoder(rule.encoder).predict(Question(text, self.recipe.task))).features
-        named = self.recipe.editor.read(calls.envelope.text).groups if rule.head and rule.head.offsets else {}
+        named = self.recipe.editor.read(calls.text).groups if rule.head and rule.head.offsets else {}
         return found, self._ruler(
             self._masker.inputs(text, rule.as_fitted(found.scores), rule.categories, vector), named
         )

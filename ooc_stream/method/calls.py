@@ -2,34 +2,29 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ooc_stream.clients.model import Model, Prediction, Question, Reply, Request
 from ooc_stream.errors import SetupError
 from ooc_stream.mentions import plain
 from ooc_stream.messages import Branch, Envelope, Stage, text_hash
+from ooc_stream.method.plan import Plan
 from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings.model import ModelStage
-
-if TYPE_CHECKING:
-    from ooc_stream.method.recipe import Recipe
-    from ooc_stream.method.transform import Transform
 
 
 class Calls(NamedTuple):
     stage: ModelStage
     envelope: Envelope
-    recipe: "Recipe"
+    recipe: Plan
     models: Models
+    weighs: bool
+    """Whether a language model is asked for its probabilities, or only for its answer."""
 
     @property
     def predictor(self) -> Predictor:
         return self.models.classifier or Prompted(require_model(self.models, self.stage))
-
-    @property
-    def transform(self) -> "Transform":
-        return self.recipe.transform.for_item(self.envelope)
 
     @property
     def text(self) -> str:
@@ -55,7 +50,7 @@ class Calls(NamedTuple):
 
     async def predict(self, text: str, parent: str | None, attempt: int) -> Prediction:
         predictor, recipe = self.predictor, self.recipe
-        weigh, counted = recipe.transform.weighs or bool(recipe.thresholds), tuple(recipe.thresholds)
+        weigh, counted = self.weighs or bool(recipe.thresholds), tuple(recipe.thresholds)
         # Asked of the baseline too, so that a text which masking leaves alone is remembered, and scored once.
         features = bool(recipe.calibration and recipe.calibration.hidden_state)
         again, draw = bool(attempt), self._draw(attempt)
@@ -77,7 +72,7 @@ class Calls(NamedTuple):
         usage.cost += answer.cost
 
 
-def seed_of(envelope: Envelope, recipe: "Recipe") -> str:
+def seed_of(envelope: Envelope, recipe: Plan) -> str:
     """Texts that differ only in font or markup get the same draws. Some fonts have capitals alone."""
     return recipe.seed(text_hash(plain(envelope.text).lower()))
 

@@ -7,6 +7,7 @@ from ooc_stream.messages import Branch, Envelope, Item, Origin, Stage, text_hash
 from ooc_stream.messages.reasons import FINAL, Cause, Void
 from ooc_stream.method.calls import Calls, needs, together
 from ooc_stream.method.parents import joined
+from ooc_stream.method.plan import Plan
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.method.vote import open_round
 from ooc_stream.policy.task import Variable
@@ -39,9 +40,9 @@ def admit(item: Item, recipe: Recipe, origin: Origin, received_at: float) -> Env
     )
 
 
-async def s_proxy(calls: Calls) -> None:
+async def s_proxy(calls: Calls, recipe: Recipe) -> None:
     """Estimates S, which is the baseline too when S is the label, and draws the first round's branches."""
-    envelope, recipe, void = calls.envelope, calls.recipe, None
+    envelope, void = calls.envelope, None
     for attempt in range(0 if recipe.task.adjustment == "none" else recipe.method.redraws + 1):
         envelope.usage.repair_calls += bool(attempt)
         envelope.proxy, void = await _estimate(calls, attempt)
@@ -57,34 +58,34 @@ async def s_proxy(calls: Calls) -> None:
         envelope.branches = [Branch(contexts={}, rewrite=calls.text, parent=calls.parent)]
 
 
-async def predict(calls: Calls) -> None:
+async def predict(calls: Calls, recipe: Recipe) -> None:
     """Asks the task's plain question about each rewritten text."""
-    envelope, recipe = calls.envelope, calls.recipe
+    envelope, transform = calls.envelope, recipe.transform.for_item(calls.envelope)
     has_answer = envelope.baseline and envelope.models.get("s-proxy") == calls.predictor.name and not recipe.calibration
     own = calls.text, calls.parent
 
     async def judge(branch: Branch) -> None:
-        if has_answer and calls.transform.weighs and (branch.rewrite, branch.parent) == own:
+        if has_answer and transform.weighs and (branch.rewrite, branch.parent) == own:
             branch.prediction, branch.score = envelope.baseline, envelope.baseline_score
             branch.scores = envelope.baseline_scores
             return
-        found, branch.ruling = await calls.transform.judge(calls, branch)
+        found, branch.ruling = await transform.judge(calls, branch)
         branch.prediction, branch.score = _read(found, recipe)
         branch.scores, branch.void = found.scores, found.void and Void("predict", found.void)
 
     await together([judge(branch) for _, branch in calls.waiting])
 
 
-_STAGES: dict[ModelStage, Callable[[Calls], Awaitable[None]]] = {
+_STAGES: dict[ModelStage, Callable[[Calls, Recipe], Awaitable[None]]] = {
     "s-proxy": s_proxy,
-    "abduct": lambda calls: calls.transform.abduct(calls),
-    "act": lambda calls: calls.transform.act(calls),
+    "abduct": lambda calls, recipe: recipe.transform.for_item(calls.envelope).abduct(calls),
+    "act": lambda calls, recipe: recipe.transform.for_item(calls.envelope).act(calls),
     "predict": predict,
 }
 
 
 async def run_stage(stage: ModelStage, envelope: Envelope, recipe: Recipe, models: Models) -> Envelope:
-    await _STAGES[stage](Calls(stage, envelope, recipe, models))
+    await _STAGES[stage](Calls(stage, envelope, recipe, models, recipe.transform.for_item(envelope).weighs), recipe)
     return envelope
 
 
@@ -109,7 +110,7 @@ async def _estimate(calls: Calls, attempt: int) -> tuple[str | None, Cause | Non
     return envelope.baseline, found.void
 
 
-def _read(found: Prediction, recipe: Recipe) -> tuple[str | None, float | None]:
+def _read(found: Prediction, recipe: Plan) -> tuple[str | None, float | None]:
     """The label and the score that a prediction comes to."""
     if found.void:
         return None, None

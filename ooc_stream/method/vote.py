@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ooc_stream.messages import Action, Branch, Envelope, Trace, Verdict, Vote, text_hash
 from ooc_stream.messages.reasons import FINAL, Reason, Review, TooFewBranches
+from ooc_stream.method.calls import seed_of
 from ooc_stream.method.draws import pick, uniform
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.policy.actions import Policy
@@ -51,7 +52,7 @@ def open_round(envelope: Envelope, recipe: Recipe) -> bool:
         envelope.usage.repair_calls += transform.redraw(branch)
         branch.attempt, branch.round, branch.void = branch.attempt + 1, this_round, None
         branch.repairs += [] if "redrawn" in branch.repairs else ["redrawn"]
-    seed, contexts = recipe.seed(envelope.text_hash), recipe.task.contexts
+    seed, contexts = seed_of(envelope, recipe), recipe.task.contexts
     for index in range(len(branches), len(branches) + wanted - len(redrawable)):
         drawn = {name: pick(contexts[name].values, seed, index, name, 0) for name in envelope.contexts}
         branches.append(Branch(contexts=drawn, round=this_round))
