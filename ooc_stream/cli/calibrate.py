@@ -95,10 +95,10 @@ async def run(args: Namespace, settings: Settings) -> int:
 async def _read(source: Source | None, args: Namespace, settings: Settings, recipe: Recipe) -> list[Read]:
     vocabulary = Vocabulary.of(recipe.task)
     if source is None:
-        from ooc_stream.kafka.auditor.labelled import labelled_items
+        from ooc_stream.study.recorded import labelled_items
 
-        items = labelled_items(settings.kafka, vocabulary, time.time() - args.since if args.since else None)
-        return [Read.of(item, vocabulary, recipe) async for item in items]
+        items = await labelled_items(settings, vocabulary, time.time() - args.since if args.since else 0)
+        return [Read.of(item, vocabulary, recipe) for item in items]
     return list(source.items_as(lambda item: Read.of(item, vocabulary, recipe)))
 
 

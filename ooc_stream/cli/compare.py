@@ -8,8 +8,8 @@ from rich.console import Console
 
 from ooc_stream.audit.report.terminal import show
 from ooc_stream.errors import SetupError
-from ooc_stream.kafka.auditor.compare import compare
 from ooc_stream.settings import Settings
+from ooc_stream.study.comparison import compare
 from ooc_stream.tables import Table, print_tables
 from ooc_stream.text import printable
 
@@ -24,7 +24,7 @@ async def run(args: Namespace, settings: Settings) -> int:
     prefix = args.other or settings.kafka.shadow_of
     if prefix in (None, settings.kafka.topic_prefix):
         raise SetupError("give the topic prefix of another deployment to compare with")
-    found, reports = await compare(settings, prefix, time.time() - args.since if args.since else None)
+    found, reports = await compare(settings, prefix, time.time() - args.since if args.since else 0)
     trial = found["trial"]
     status = int(args.fail_unless_passed and trial["result"] != "pass")
     if args.json:

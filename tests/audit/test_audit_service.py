@@ -209,7 +209,7 @@ def test_compare_skips_junk_and_takes_another_systems_minimal_verdicts(processes
             {"id": row["id"], "status": "decided", "prediction": "non-toxic"} for row in [*content, {"id": "new"}]
         ]
         minimal[-1] |= {"action": "allow", "flagged_categories": []}
-        theirs.publish([*minimal, {"id": "x", "status": "decided", "prediction": "PRIVATE"}], "verdicts")
+        theirs.publish([*minimal, {"id": "new", "status": "decided", "prediction": "PRIVATE"}], "verdicts")
         done = ours.command("compare", theirs.kafka.topic_prefix, "--json", "--fail-unless-passed")
         found = json.loads(done.stdout)
         assert (found["both"], found["agree"], found["skipped"]) == (81, 80, 3)

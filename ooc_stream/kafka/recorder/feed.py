@@ -38,6 +38,7 @@ class Feed:
         """Each partition's name in the record. It has the topic's id, so a recreated topic is read from its start."""
         self._reached: dict[str, int] = {}
         self._erased = False
+        self.skipped = 0
 
     async def behind(self) -> int:
         """About how many records there are to read."""
@@ -102,6 +103,7 @@ class Feed:
                     self._erased |= isinstance(found.message, Forget)
             except BadInput:
                 skipped.add(record)
+                self.skipped += 1
         with self._record.writing() as db:
             for stream, own in arrivals.items():
                 self._recording.advance(db, stream, own, following[stream], now)

@@ -12,17 +12,14 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
-from aiokafka import ConsumerRecord
-
-from ooc_stream.kafka.reading import scan
 from ooc_stream.kafka.recorder.feed import feeding
 from ooc_stream.kafka.state.files import state_file
 from ooc_stream.kafka.state.forgetting import remembered_traces
-from ooc_stream.kafka.topics import partition_counts, topic
+from ooc_stream.kafka.topics import partition_counts
 from ooc_stream.logs import get_logger
-from ooc_stream.messages import Forget, Trace
+from ooc_stream.messages import Trace
 from ooc_stream.policy.catalogue import load_tasks
-from ooc_stream.records import erasing, history, queue, tables
+from ooc_stream.records import erasing, history, queue
 from ooc_stream.records.database import Record, Unreachable
 from ooc_stream.records.erasing import Keeping
 from ooc_stream.records.recording import Recording
@@ -45,7 +42,7 @@ async def record_of(settings: Settings) -> Record:
 async def traces_of(settings: Settings, item: str) -> list[Trace]:
     """Those that are neither expired nor forgotten, the oldest first."""
     if seconds := Keeping.of(settings).texts:
-        async with _up_to_date(settings, ["items", "labels", "traces"]) as record:
+        async with _up_to_date(settings, ["items", "labels", "traces"]) as (record, _):
             if record:
                 return await record.read(history.traces_of, item, time.time() - seconds)
     return await remembered_traces(settings.kafka, [item])
@@ -53,37 +50,34 @@ async def traces_of(settings: Settings, item: str) -> list[Trace]:
 
 async def awaiting_labels(settings: Settings, seconds: float | None) -> list[Trace]:
     """The queue's texts that have no label yet, of all time or of the last so many seconds."""
-    names, recording = ("items", "labels", "decisions", "traces"), _recording(settings)
-    seconds = min(settings.kafka.trace_retention.total_seconds(), seconds or float("inf"))
+    since = time.time() - min(settings.kafka.trace_retention.total_seconds(), seconds or float("inf"))
+    async with at_hand(settings, ("items", "labels", "decisions", "traces"), since, queue_only=True) as (record, _):
+        return await record.read(queue.unlabelled, since)
+
+
+@asynccontextmanager
+async def at_hand(
+    settings: Settings, names: Collection[str], since: float, queue_only: bool = False
+) -> AsyncIterator[tuple[Record, int]]:
+    """A record with all that those topics hold, and how many of the messages that it had to read were junk.
+
+    If the deployment's own is out of reach, one is made for this command. It holds no text from before `since`.
+    """
     await partition_counts(settings.kafka)
-    if recording.keeping.texts:
-        async with _up_to_date(settings, names) as record:
+    recording = _recording(settings)
+    if recording.keeping.texts or "traces" not in names:
+        async with _up_to_date(settings, names) as (record, skipped):
             if record:
-                return await record.read(queue.unlabelled, time.time() - seconds)
-    with tempfile.TemporaryDirectory() as folder, closing(Record.in_file(Path(folder, "queue"))) as record:
+                yield record, skipped
+                return
+    with tempfile.TemporaryDirectory() as folder, closing(Record.in_file(Path(folder, "record"))) as record:
         record.migrate()
-        recording = replace(recording, keeping=recording.keeping._replace(texts=seconds), queue_only=True)
-        async with feeding(record, recording, settings.kafka, names) as feed:
+        keeping = recording.keeping._replace(texts=time.time() - since)
+        async with feeding(
+            record, replace(recording, keeping=keeping, queue_only=queue_only), settings.kafka, names
+        ) as feed:
             await feed.catch_up()
-        return await record.read(queue.unlabelled, 0)
-
-
-async def about(
-    settings: Settings, kafka: KafkaSettings, name: str, ids: Collection[str], since: float | None = None
-) -> AsyncIterator[ConsumerRecord]:
-    """As a `scan` of any deployment's verdicts or labels, though it may leave out what is about other ids."""
-    async with _up_to_date(settings.model_copy(update={"kafka": kafka}), [name]) as record:
-        if not record:
-            async for each in scan(kafka, name, range((await partition_counts(kafka))[name]), since):
-                yield each
-            return
-        found = await record.read(lambda db: list(history.bodies_about(db, tables.schema.tables[name], ids)))
-        if name == "labels":
-            gone = await record.read(erasing.forgotten_among, ids)
-            found += [(Forget(id=item, forget=True).model_dump_json(), time.time()) for item in gone]
-    for body, at in found:
-        if at >= (since or 0):
-            yield ConsumerRecord(topic(kafka, name), 0, 0, int(at * 1000), 0, None, body.encode(), None, 0, 0, ())
+        yield record, feed.skipped
 
 
 async def forget_in_record(settings: Settings, kafka: KafkaSettings, ids: Collection[str]) -> None:
@@ -99,19 +93,20 @@ async def forget_in_record(settings: Settings, kafka: KafkaSettings, ids: Collec
 
 
 @asynccontextmanager
-async def _up_to_date(settings: Settings, names: Iterable[str]) -> AsyncIterator[Record | None]:
+async def _up_to_date(settings: Settings, names: Iterable[str]) -> AsyncIterator[tuple[Record | None, int]]:
     with closing(await record_of(settings)) as record:
-        usable = False
+        usable, skipped = False, 0
         try:
             if await asyncio.to_thread(record.exists):
                 await asyncio.to_thread(record.migrate)
                 async with feeding(record, _recording(settings), settings.kafka, names) as feed:
                     if usable := await feed.behind() < _FAR_BEHIND:
                         await feed.catch_up()
+                        skipped = feed.skipped
         except Unreachable as error:
             usable = False
             log.warning("reading_the_topics_instead", cause=str(error))
-        yield record if usable else None
+        yield record if usable else None, skipped
 
 
 def _recording(settings: Settings) -> Recording:
