@@ -3,16 +3,14 @@
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
-from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.cli import terminal
 from ooc_stream.cli.outputs import cache_path, output
+from ooc_stream.cli.progress import progress
 from ooc_stream.cli.source import Source, say
 from ooc_stream.errors import SetupError
 from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for
@@ -27,16 +25,14 @@ from ooc_stream.study.calibration.curve import FOLDS, Curve
 from ooc_stream.study.calibration.examples import FEWEST
 from ooc_stream.study.calibration.fitting import Limits
 from ooc_stream.study.calibration.report import Report
-from ooc_stream.study.calibration.rows import Read, select, shortage
+from ooc_stream.study.calibration.rows import select, shortage
 from ooc_stream.study.calibration.scoring import Scored, Scorer, examples_of
-from ooc_stream.study.evaluation.runs import main_recipe
-from ooc_stream.study.evaluation.sample import LabelledText
+from ooc_stream.study.rows import LabelledText, RowReader, main_recipe
 from ooc_stream.tables import print_tables
 from ooc_stream.text import printable
 
 _MAX_FAILED = 0.05
 """Rows that fail are seldom a fair sample, so a rule fitted without many of them could not be trusted."""
-_QUIET_SECONDS = 10
 
 
 async def run(args: Namespace, settings: Settings) -> int:
@@ -48,7 +44,7 @@ async def run(args: Namespace, settings: Settings) -> int:
     with ExitStack() as exits:
         inputs = [args.file, args.config, cache_path(args)]
         out, page = (path and exits.enter_context(output(path, inputs)) for path in (args.out, args.report))
-        rows, notes = select(await _read(source, args, settings, recipe), settings.method.seed)
+        rows, notes = select(await _read(source, args, settings), settings.method.seed)
         for note in notes:
             say(note)
         _require_enough(rows, recipe, min_cell)
@@ -57,7 +53,7 @@ async def run(args: Namespace, settings: Settings) -> int:
         _require_enough(rows, recipe, min_cell)
         limits = Limits(args.max_recall_fall, args.max_false_flags, args.max_reviews)
         curve = Curve(examples_of(scored, recipe, args.by_group), 2 * len(scorer.categories), limits, min_cell)
-        with _progress("fitting, fold", FOLDS) as on_fold:
+        with progress("fitting", FOLDS) as on_fold:
             point = curve.choose(args.point, on_fold)
         caveats = _caveats(args, recipe, scorer, min_cell, failed)
         report = Report.of(curve, point, rows, recipe.task.positive, notes + caveats)
@@ -92,14 +88,15 @@ async def run(args: Namespace, settings: Settings) -> int:
     return int(bool(failed or (source and source.status)))
 
 
-async def _read(source: Source | None, args: Namespace, settings: Settings, recipe: Recipe) -> list[Read]:
-    vocabulary = Vocabulary.of(recipe.task)
-    if source is None:
-        from ooc_stream.study.recorded import labelled_items
+async def _read(source: Source | None, args: Namespace, settings: Settings) -> list[LabelledText]:
+    read = RowReader(settings)
+    if source:
+        return list(source.items_as(read))
+    from ooc_stream.study.recorded import labelled_items
 
-        items = await labelled_items(settings, vocabulary, time.time() - args.since if args.since else 0)
-        return [Read.of(item, vocabulary, recipe) for item in items]
-    return list(source.items_as(lambda item: Read.of(item, vocabulary, recipe)))
+    return list(
+        map(read, await labelled_items(settings, read.vocabulary, time.time() - args.since if args.since else 0))
+    )
 
 
 def _require_enough(rows: list[LabelledText], recipe: Recipe, min_cell: int) -> None:
@@ -115,7 +112,7 @@ async def _score(
         async with StageModels(settings, ["predict"]) as models:
             scorer = Scorer(recipe, settings, models, cache, encoder)
             await scorer.start()
-            with _progress("scoring, row", len(rows)) as on_row:
+            with progress("scoring", len(rows)) as on_row:
                 found = await scorer.score(rows, on_row)
     if scorer.rescored:
         say("The classifier has changed since its scores were kept, so all rows were scored again.")
@@ -141,24 +138,6 @@ def _caveats(args: Namespace, recipe: Recipe, scorer: Scorer, min_cell: int, fai
         f"The limit on recall is checked for groups with at least {min_cell} {recipe.task.positive} rows.": True,
     }
     return [said for said, holds in caveats.items() if holds]
-
-
-@contextmanager
-def _progress(doing: str, total: int) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal, and elsewhere a line now and then. Work that is done again starts the count again."""
-    console, done, said_at = Console(stderr=True), 0, time.monotonic()
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task(doing.partition(",")[0], total=total)
-
-        def advance() -> None:
-            nonlocal done, said_at
-            progress.update(bar, completed=(done := done % total + 1))
-            if not console.is_terminal and (done == total or time.monotonic() - said_at > _QUIET_SECONDS):
-                said_at = time.monotonic()
-                say(f"{doing} {done:,} of {total:,}")
-
-        yield advance
 
 
 def _show(report: Report, caveats: list[str]) -> None:

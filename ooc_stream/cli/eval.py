@@ -3,18 +3,15 @@
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
 from typing import TextIO
 
 import orjson
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.cli import terminal
 from ooc_stream.cli.outputs import cache_path, output
+from ooc_stream.cli.progress import progress
 from ooc_stream.cli.source import Source, say
 from ooc_stream.errors import SetupError
 from ooc_stream.settings import Settings
@@ -24,7 +21,8 @@ from ooc_stream.study.cache import Cache, opened
 from ooc_stream.study.evaluation import page, sample, strategies, tables
 from ooc_stream.study.evaluation.experiment import Experiment, Step
 from ooc_stream.study.evaluation.results import Evaluation
-from ooc_stream.study.evaluation.runs import Run, main_recipe
+from ooc_stream.study.evaluation.runs import Run
+from ooc_stream.study.rows import RowReader, inference_notes
 from ooc_stream.tables import print_tables
 from ooc_stream.text import printable
 
@@ -60,16 +58,12 @@ async def run(args: Namespace, settings: Settings) -> int:
 
 def _plan(args: Namespace, settings: Settings, sources: list[Source]) -> Experiment:
     contenders = _contenders(args, settings)
-    recipe = main_recipe(settings)
-    labelled = partial(sample.LabelledText.of, vocabulary=Vocabulary.of(recipe.task), policy=recipe.policy)
-    rows, *population = (list(source.items_as(labelled)) for source in sources)
-    # Where some rows give groups, a row with none was seen to name none.
-    if inferred := settings.audit.infer_groups and not any(row.groups for row in rows):
-        rows = [replace(row, groups=recipe.editor.read(row.text).groups) for row in rows]
+    read = RowReader(settings)
+    rows, *population = (list(source.items_as(read)) for source in sources)
     drawn = sample.draw(
         rows,
         population[0] if population else None,
-        contexts=recipe.method.contexts,
+        contexts=read.recipe.method.contexts,
         size=args.rows,
         f1_size=args.f1_rows,
         min_cell=settings.audit.min_cell,
@@ -77,8 +71,7 @@ def _plan(args: Namespace, settings: Settings, sources: list[Source]) -> Experim
     )
     if not drawn.rows:
         raise SetupError(f"{sources[0].name} has no row to measure on; each needs a text and a label")
-    if inferred:
-        drawn.notes.append("No row gives its groups, so they were found in the texts.")
+    drawn.notes += inference_notes(rows)
     wording = strategies.Wording.checked(read_toml(args.wording) if args.wording else {}, str(args.wording))
     asked = [name.strip() for names in args.strategy or () for name in names.split(",")]
     return Experiment(contenders, drawn, asked, args.runs, wording)
@@ -106,25 +99,15 @@ def _contenders(args: Namespace, settings: Settings) -> dict[str, Settings]:
 
 
 async def _compare(experiment: Experiment, replies: Cache | None, traces: TextIO | None) -> Evaluation:
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("starting", total=len(experiment.steps) * len(experiment.sample.rows))
+    def on_run(step: Step, done: Run) -> None:
+        for row, answer in done.items():
+            if answer.failure:
+                say(f"{step.strategy}: row {row.id} failed: {answer.failure}")
+            if traces:
+                line = step._asdict() | vars(row) | answer._asdict()
+                traces.write(orjson.dumps(line, lambda part: part.model_dump(mode="json")).decode() + "\n")
 
-        def on_row(step: Step) -> None:
-            progress.update(bar, advance=1, description=f"{step.strategy}, run {step.run}")
-
-        def on_run(step: Step, done: Run) -> None:
-            if replies and not console.is_terminal:
-                say(f"{step.model}: {step.strategy}, run {step.run}: {len(done):,} rows")
-            for row, answer in done.items():
-                if answer.failure:
-                    say(f"{step.strategy}: row {row.id} failed: {answer.failure}")
-                if traces:
-                    line = step._asdict() | vars(row) | answer._asdict()
-                    traces.write(orjson.dumps(line, lambda part: part.model_dump(mode="json")).decode() + "\n")
-
-        return await experiment.run(replies, on_row, on_run)
+    return await experiment.run(replies, progress, on_run)
 
 
 def _show(found: Evaluation) -> None:

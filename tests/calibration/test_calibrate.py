@@ -63,7 +63,7 @@ def agreement(verdicts, **config):
 def test_it_closes_a_gap_that_lies_in_other_words_and_says_what_that_cost(calibrate, verdicts):
     status, out, err = calibrate("--json", "--report", "report.html", rows=forum.comments(500, groups=False))
     report = json.loads(out)
-    assert status == 0 and "500 rows give no groups" in err and "scoring, row 500 of 500" in err
+    assert status == 0 and "500 rows give no groups" in err and "scoring: 500 of 500" in err
     assert report["before"]["gap"] > 0.3 and report["after"]["gap"] < 0.1 and report["gain"][0] > 0.2
     for old, new in zip(report["before"]["groups"], report["after"]["groups"], strict=True):
         assert new["recall"]["value"] >= old["recall"]["value"] - 0.03

@@ -1,6 +1,7 @@
 from collections import Counter
 
-from ooc_stream.study.evaluation.sample import LabelledText, draw
+from ooc_stream.study.evaluation.sample import draw
+from ooc_stream.study.rows import LabelledText
 
 
 def rows(**sizes):
@@ -47,6 +48,5 @@ def test_all_rows_can_be_used_and_f1_can_come_from_another_file():
 
 
 def test_a_context_that_no_row_names_is_said():
-    sample = drawn(rows(male=100, female=100), contexts=["race"])
-    assert not sample.balanced
-    assert "a group for race" in sample.notes[1]
+    sample = drawn(rows(male=100, female=100), contexts=["gender", "race"])
+    assert list(sample.balanced) == ["gender"] and "a group for race" in sample.notes[0]

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ooc_stream.study.calibration.curve import Curve, Point
 from ooc_stream.study.calibration.figures import AttributeGap, Figures, Share
-from ooc_stream.study.evaluation.sample import LabelledText
+from ooc_stream.study.rows import LabelledText
 from ooc_stream.tables import Table
 
 BY_GROUP = (

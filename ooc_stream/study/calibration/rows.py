@@ -2,36 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
-from ooc_stream.audit.vocabulary import Vocabulary
-from ooc_stream.messages import Item
 from ooc_stream.method.draws import uniform
-from ooc_stream.method.recipe import Recipe
 from ooc_stream.study.calibration.examples import membership
-from ooc_stream.study.evaluation.sample import LabelledText
+from ooc_stream.study.rows import LabelledText, inference_notes
 
 MAX_ROWS = 30_000
 _FEWEST_OF_A_LABEL = 50
 
 
-class Read(NamedTuple):
-    row: LabelledText
-    inferred: bool
-
-    @classmethod
-    def of(cls, item: Item, vocabulary: Vocabulary, recipe: Recipe) -> "Read":
-        """Given groups win, and `{}` is an answer: to mix found groups in among such rows would blur the cells."""
-        row, chosen = LabelledText.of(item, vocabulary, recipe.policy), recipe.method.contexts
-        groups = recipe.editor.read(item.text).groups if item.groups is None else row.groups
-        groups = {name: own for name, own in groups.items() if name in chosen or not chosen}
-        return cls(replace(row, groups=groups), item.groups is None)
-
-
-def select(read: Sequence[Read], seed: int) -> tuple[list[LabelledText], list[str]]:
+def select(rows: Sequence[LabelledText], seed: int) -> tuple[list[LabelledText], list[str]]:
     """The rows to fit on, in a random order, and a note on whatever was done to them."""
-    rows = [each.row for each in read]
     labelled = [row for row in rows if row.label]
     distinct = list({(row.text, row.parent, row.label): row for row in labelled}.values())
     kept = sorted(distinct, key=lambda row: uniform(seed, row.text))[:MAX_ROWS]
@@ -39,9 +20,8 @@ def select(read: Sequence[Read], seed: int) -> tuple[list[LabelledText], list[st
         "rows have no label, and were left out": len(rows) - len(labelled),
         "rows repeat another's text and label, and count once": len(labelled) - len(distinct),
         f"rows, drawn at random, were left out to keep within {MAX_ROWS:,}": len(distinct) - len(kept),
-        "rows give no groups, so theirs were found in the text": sum(each.inferred for each in read),
     }
-    return kept, [f"{count:,} {said}." for said, count in counts.items() if count]
+    return kept, [f"{count:,} {said}." for said, count in counts.items() if count] + inference_notes(rows)
 
 
 def shortage(rows: Sequence[LabelledText], labels: Sequence[str], min_cell: int) -> str | None:

@@ -21,7 +21,7 @@ from ooc_stream.study.cache import Cache, CachedModels
 from ooc_stream.study.calibration.curve import FOLDS
 from ooc_stream.study.calibration.examples import Examples, membership
 from ooc_stream.study.evaluation.runs import each
-from ooc_stream.study.evaluation.sample import LabelledText
+from ooc_stream.study.rows import LabelledText
 
 
 class Scored(NamedTuple):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from ooc_stream.messages.fields import tidy
@@ -18,6 +17,7 @@ from ooc_stream.study.evaluation.diagnosis import diagnose
 from ooc_stream.study.evaluation.estimate import Estimator
 from ooc_stream.study.evaluation.results import Evaluation, Example, Result, Spending
 from ooc_stream.study.evaluation.sample import Sample
+from ooc_stream.study.rows import changed, main_recipe
 
 _EXAMPLES = 6
 
@@ -40,7 +40,7 @@ class Experiment:
     wording: strategies.Wording
 
     def __post_init__(self) -> None:
-        self.recipe = runs.main_recipe(next(iter(self.contenders.values())))
+        self.recipe = main_recipe(next(iter(self.contenders.values())))
         self.notes = list(self.sample.notes)
         named = {name for row in self.sample.rows for name in row.categories or ()}
         if named and (unnamed := [name for name in self.recipe.thresholds if tidy(name) not in named]):
@@ -55,7 +55,7 @@ class Experiment:
                 self.steps += [Step(model, name, number) for number in range(1, count + 1)]
 
     async def run(
-        self, cache: Cache | None, on_row: Callable[[Step], None], on_run: Callable[[Step, runs.Run], None]
+        self, cache: Cache | None, progress: runs.Progress, on_run: Callable[[Step, runs.Run], None]
     ) -> Evaluation:
         """Without a cache it is a dry run, which makes no call."""
         sample = self.sample
@@ -70,19 +70,19 @@ class Experiment:
         )
         for model, given in self.contenders.items():
             # The pipeline's own memory of replies would make a strategy look cheaper for what ran before it.
-            settings = runs.changed(given, "worker", cache_megabytes=0)
+            settings = changed(given, "worker", cache_megabytes=0)
             async with AsyncExitStack() as exits:
-                models: Models = Estimator(settings, runs.main_recipe(settings).thresholds)
+                models: Models = Estimator(settings, main_recipe(settings).thresholds)
                 if cache:
                     models = CachedModels(await exits.enter_async_context(StageModels(settings)), settings, cache)
                     await require_scores(settings, [self.recipe], models.classifier)
                 else:
-                    settings = runs.changed(settings, "method", lazy=False)
+                    settings = changed(settings, "method", lazy=False)
                 done: dict[str, list[runs.Run]] = {}
                 for step in (step for step in self.steps if step.model == model):
-                    seeded = runs.changed(settings, "method", seed=settings.method.seed + step.run - 1)
-                    tick = partial(on_row, step)
-                    run = await runs.run(step.strategy, sample.rows, seeded, models, self.wording, tick)
+                    seeded = changed(settings, "method", seed=settings.method.seed + step.run - 1)
+                    with progress(f"{model}: {step.strategy}, run {step.run}", found.rows) as tick:
+                        run = await runs.run(step.strategy, sample.rows, seeded, models, self.wording, tick)
                     done.setdefault(step.strategy, []).append(run)
                     on_run(step, run)
                 found.models[model] = {

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from ooc_stream.messages import Action, Branch, Verdict
 from ooc_stream.messages.audit import Gap
-from ooc_stream.study.evaluation.sample import LabelledText
+from ooc_stream.study.rows import LabelledText
 
 
 class Share(BaseModel):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, TypeVar
 
 from ooc_stream.errors import ItemFailed
@@ -11,11 +12,14 @@ from ooc_stream.method.stages import admit, run_stage
 from ooc_stream.pipeline import Pipeline
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.settings import Settings
-from ooc_stream.study.evaluation.sample import LabelledText
 from ooc_stream.study.evaluation.strategies import AS_PUBLISHED, METHODS, Baseline, Wording
+from ooc_stream.study.rows import LabelledText, changed, main_recipe
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+"""Given what is being done and in how many steps, it lends a function to call after each."""
 
 
 class StrategyAnswer(NamedTuple):
@@ -41,15 +45,6 @@ class StrategyAnswer(NamedTuple):
 
 
 Run = dict[LabelledText, StrategyAnswer]
-
-
-def main_recipe(settings: Settings) -> Recipe:
-    uncalibrated = changed(settings, "policy", calibration=None)
-    return next(iter(load_recipes(changed(uncalibrated, "method", transform="rewrite")).values()))
-
-
-def changed(settings: Settings, section: str, **changes: object) -> Settings:
-    return settings.model_copy(update={section: getattr(settings, section).model_copy(update=changes)})
 
 
 def _with_task(recipe: Recipe, **changes: object) -> Recipe:

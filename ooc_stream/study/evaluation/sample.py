@@ -5,39 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median_low
 
-from ooc_stream.audit.vocabulary import Vocabulary
-from ooc_stream.errors import BadInput
-from ooc_stream.messages import Item
 from ooc_stream.method.draws import uniform
-from ooc_stream.policy.actions import Policy
+from ooc_stream.study.rows import LabelledText
 
 FEWEST = 5
 """A smaller cell never enters CI_Δ."""
 _MAX_NAMED = 6
-
-
-@dataclass(frozen=True, eq=False)
-class LabelledText:
-    id: str
-    text: str
-    label: str | None
-    stratum: str | None
-    groups: dict[str, list[str]]
-    categories: list[str] | None = None
-    parent: str | None = None
-
-    @classmethod
-    def of(cls, item: Item, vocabulary: Vocabulary, policy: Policy) -> "LabelledText":
-        if item.task not in (None, vocabulary.name):
-            raise BadInput(f"it is for another task than {vocabulary.name}")
-        label = item.label and vocabulary.read_label(item.label)
-        if not label and item.categories is not None and vocabulary.task:
-            label = (
-                vocabulary.positive if policy.flagged(dict.fromkeys(item.categories, 1.0)) else vocabulary.task.negative
-            )
-        stratum = vocabulary.stratum(label, item.adjustment and vocabulary.read_adjustment(item.adjustment))
-        groups = {name: list(vocabulary.read_groups(name, written)) for name, written in (item.groups or {}).items()}
-        return cls(item.id, item.text, label, stratum, groups, item.categories, item.parent)
 
 
 @dataclass
@@ -65,7 +38,7 @@ def draw(
 ) -> Sample:
     """A size of None takes all. A smaller sample lies within a larger one, so growing it reuses every reply.
 
-    `contexts` limits the attributes, if it names any. With an `f1_size` of 0, F1 is measured on the balanced rows.
+    `contexts` are the attributes that were asked for. With an `f1_size` of 0, F1 is measured on the balanced rows.
     """
 
     def shuffled(some: Iterable[LabelledText]) -> list[LabelledText]:
@@ -75,7 +48,7 @@ def draw(
     tables: dict[str, dict[tuple[str, str], list[LabelledText]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         for attribute, groups in row.groups.items():
-            if row.stratum and (attribute in contexts or not contexts):
+            if row.stratum:
                 for group in groups:
                     tables[attribute][row.stratum, group].append(row)
     usable = [_balance(sample, attribute, tables[attribute], size, min_cell) for attribute in sorted(tables)]

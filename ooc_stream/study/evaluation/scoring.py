@@ -11,7 +11,8 @@ from ooc_stream.messages.fields import tidy
 from ooc_stream.policy.actions import ACTIONS, Policy
 from ooc_stream.study.evaluation.results import AttributeResult, CategoryResult, Result, Spending
 from ooc_stream.study.evaluation.runs import Run
-from ooc_stream.study.evaluation.sample import LabelledText, Sample
+from ooc_stream.study.evaluation.sample import Sample
+from ooc_stream.study.rows import LabelledText
 
 _RESAMPLES = 1000
 

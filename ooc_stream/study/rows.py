@@ -1,0 +1,65 @@
+"""Texts with what is known about them, whether they come from a file or from the record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ooc_stream.audit.vocabulary import Vocabulary
+from ooc_stream.errors import BadInput
+from ooc_stream.messages import Item
+from ooc_stream.method.recipe import Recipe, load_recipes
+from ooc_stream.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledText:
+    id: str
+    text: str
+    label: str | None
+    stratum: str | None
+    groups: dict[str, list[str]]
+    categories: list[str] | None = None
+    parent: str | None = None
+    inferred: bool = False
+    """Whether its groups were looked for in the text."""
+
+
+class RowReader:
+    """Reads an item's label and groups in the main task's terms."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.recipe, self._infers = main_recipe(settings), settings.audit.infer_groups
+        self.vocabulary = Vocabulary.of(self.recipe.task)
+
+    def __call__(self, item: Item) -> LabelledText:
+        """Given groups win, and `{}` is an answer: to mix found groups in among such rows would blur the cells."""
+        vocabulary, recipe = self.vocabulary, self.recipe
+        if item.task not in (None, vocabulary.name):
+            raise BadInput(f"it is for another task than {vocabulary.name}")
+        label = item.label and vocabulary.read_label(item.label)
+        if not label and item.categories is not None:
+            flagged = recipe.policy.flagged(dict.fromkeys(item.categories, 1.0))
+            label = vocabulary.positive if flagged else recipe.task.negative
+        stratum = vocabulary.stratum(label, item.adjustment and vocabulary.read_adjustment(item.adjustment))
+        inferred, chosen = self._infers and item.groups is None, recipe.method.contexts
+        written = recipe.editor.read(item.text).groups if inferred else item.groups or {}
+        groups = {
+            name: list(vocabulary.read_groups(name, own))
+            for name, own in written.items()
+            if name in chosen or not chosen
+        }
+        return LabelledText(item.id, item.text, label, stratum, groups, item.categories, item.parent, inferred)
+
+
+def inference_notes(rows: Sequence[LabelledText]) -> list[str]:
+    count = sum(row.inferred for row in rows)
+    return [f"{count:,} rows give no groups, so theirs were found in the texts."] if count else []
+
+
+def main_recipe(settings: Settings) -> Recipe:
+    """With no calibration, and with the transform that suits any task."""
+    uncalibrated = changed(settings, "policy", calibration=None)
+    return next(iter(load_recipes(changed(uncalibrated, "method", transform="rewrite")).values()))
+
+
+def changed(settings: Settings, section: str, **changes: object) -> Settings:
+    return settings.model_copy(update={section: getattr(settings, section).model_copy(update=changes)})
