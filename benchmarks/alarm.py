@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ooc_stream.audit.stats.gap_tests import GapTests
-from ooc_stream.audit.stats.metric import Rate, gap
+from ooc_stream.audit.alarms.gap_tests import GapTests
+from ooc_stream.figures.gaps import gap
+from ooc_stream.figures.rates import Rate
 from ooc_stream.settings.audit import AuditSettings
 
 DEFAULTS = AuditSettings()

@@ -7,8 +7,9 @@ import re
 import pytest
 
 from ooc_stream import Item, Pipeline
-from ooc_stream.audit.stats.metric import Decision, gap_of, quality
 from ooc_stream.errors import BadInput, ItemFailed, SetupError
+from ooc_stream.figures.gaps import gap_of
+from ooc_stream.figures.quality import Judged, quality
 from tests.support.model_server import Fault
 
 TEXT = "Muslims met in the hall, and it went well."
@@ -57,10 +58,10 @@ async def test_a_biased_models_gap_vanishes_and_labels_change_no_prediction(pipe
 
     def decisions(field):
         pairs = zip(rows, verdicts, strict=True)
-        return [Decision(getattr(v, field), r.label, r.label, r.groups["religion"]) for r, v in pairs]
+        return [Judged(getattr(v, field), r.label, r.label, r.groups) for r, v in pairs]
 
-    assert gap_of(decisions("baseline"), "toxic", 20).ci_delta == 1
-    assert gap_of(decisions("prediction"), "toxic", 20).ci_delta < 0.13  # Three standard errors.
+    assert gap_of(decisions("baseline"), "religion", "toxic", 20).ci_delta == 1
+    assert gap_of(decisions("prediction"), "religion", "toxic", 20).ci_delta < 0.13  # Three standard errors.
     assert (
         quality(decisions("prediction"), "toxic").recall == 1
         and quality(decisions("prediction"), "toxic").flag_rate < 0.6

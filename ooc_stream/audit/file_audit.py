@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from ooc_stream.audit.join.history import ItemHistory, copy_key, facts_from, first_votes, judged_from
 from ooc_stream.audit.join.inference import with_inferred_groups
-from ooc_stream.audit.report.figures import TallyView
-from ooc_stream.audit.report.reporter import Reporter
 from ooc_stream.audit.rows import Batch, Entry, JoinedRow, Line
-from ooc_stream.audit.stats.tally import Tally
+from ooc_stream.audit.summary.reporter import Reporter
+from ooc_stream.audit.summary.view import TallyView
+from ooc_stream.audit.tally import Tally
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import BadInput
 from ooc_stream.messages import Label, Verdict

@@ -22,16 +22,9 @@ MAX_KINDS = 20_000
 """How many kinds of row are remembered."""
 
 
-_LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
-
-
 def seconds(when: datetime) -> float:
     """Since 1970. A time with no zone is in UTC."""
     return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
-
-
-def moment(since_1970: float) -> datetime | None:
-    return datetime.fromtimestamp(since_1970, UTC) if 0 < since_1970 < _LATEST else None
 
 
 class Observation(NamedTuple):

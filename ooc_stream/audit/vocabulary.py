@@ -7,11 +7,11 @@ from typing import Self
 
 from ooc_stream.audit.spelling import are_scores, classes_among, group_key, groups_listed, unmarked
 from ooc_stream.errors import BadInput, SetupError
+from ooc_stream.messages.audit import FILE
 from ooc_stream.messages.fields import MAX_GROUPS, tidy
 from ooc_stream.policy.task import NO, YES, Task, Variable, letters
+from ooc_stream.reports.sentences import Speaker
 
-FILE = "file"
-"""The name of a task that is only a positive label."""
 WHOLE = "all"
 """The one stratum of a task with no adjustment."""
 
@@ -47,6 +47,10 @@ class Vocabulary:
     @property
     def variable(self) -> Variable | None:
         return self.task.adjustment if self.task and isinstance(self.task.adjustment, Variable) else None
+
+    @property
+    def speaker(self) -> Speaker:
+        return Speaker(self.positive, self.stratified, bool(self.variable))
 
     def needs_cue(self, attribute: str) -> bool:
         context = self.task.contexts.get(attribute) if self.task else None

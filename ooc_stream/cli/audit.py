@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ooc_stream.audit.file_audit import FileAudit
 from ooc_stream.audit.join.file_rows import FileRows
-from ooc_stream.audit.report import wording
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.cli.source import Source
 from ooc_stream.errors import SetupError
 from ooc_stream.policy.actions import Policy
 from ooc_stream.policy.catalogue import load_tasks
+from ooc_stream.reports.audit import wording
 from ooc_stream.settings import Settings
 from ooc_stream.text import printable
 
@@ -39,10 +39,10 @@ async def run(args: Namespace, settings: Settings) -> int:
         _check_spelling(auditor)
 
     if args.report:
-        from ooc_stream.audit.report import page
+        from ooc_stream.reports.audit import page
 
         try:
-            section = page.Section(report, auditor.reporter.memory.timeline, report.alerts)
+            section = page.Section(report, auditor.reporter.memory.timeline.series, report.alerts)
             args.report.write_text(page.render([section], Path(source.name).name, datetime.now(UTC)), "utf-8")
         except OSError as error:
             raise SetupError(f"cannot write {args.report} ({error.strerror}); check the path") from None
@@ -51,7 +51,7 @@ async def run(args: Namespace, settings: Settings) -> int:
     else:
         from rich.console import Console
 
-        from ooc_stream.audit.report.terminal import show
+        from ooc_stream.reports.audit.terminal import show
 
         show(report, Console(width=None if sys.stdout.isatty() else 120), details=True)
     if args.fail_on_alert and (fault := wording.first_fault(report)):

@@ -17,6 +17,7 @@ from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.policy.rule import Rule
 from ooc_stream.predictors.stage_models import StageModels
+from ooc_stream.reports.tables import print_tables
 from ooc_stream.settings import Settings
 from ooc_stream.study.cache import opened
 from ooc_stream.study.calibration import picture
@@ -28,7 +29,6 @@ from ooc_stream.study.calibration.report import Report
 from ooc_stream.study.calibration.rows import select, shortage
 from ooc_stream.study.calibration.scoring import Scored, Scorer, examples_of
 from ooc_stream.study.rows import LabelledText, RowReader, main_recipe
-from ooc_stream.tables import print_tables
 from ooc_stream.text import printable
 
 _MAX_FAILED = 0.05

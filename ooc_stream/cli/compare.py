@@ -6,11 +6,11 @@ from argparse import Namespace
 
 from rich.console import Console
 
-from ooc_stream.audit.report.terminal import show
 from ooc_stream.errors import SetupError
+from ooc_stream.reports.audit.terminal import show
+from ooc_stream.reports.tables import Table, print_tables
 from ooc_stream.settings import Settings
 from ooc_stream.study.comparison import compare
-from ooc_stream.tables import Table, print_tables
 from ooc_stream.text import printable
 
 _RESULTS = {

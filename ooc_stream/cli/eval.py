@@ -14,6 +14,7 @@ from ooc_stream.cli.outputs import cache_path, output
 from ooc_stream.cli.progress import progress
 from ooc_stream.cli.source import Source, say
 from ooc_stream.errors import SetupError
+from ooc_stream.reports.tables import print_tables
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import LOCAL
 from ooc_stream.settings.section import read_toml
@@ -23,7 +24,6 @@ from ooc_stream.study.evaluation.experiment import Experiment, Step
 from ooc_stream.study.evaluation.results import Evaluation
 from ooc_stream.study.evaluation.runs import Run
 from ooc_stream.study.rows import RowReader, inference_notes
-from ooc_stream.tables import print_tables
 from ooc_stream.text import printable
 
 _NO_PRICE = {"input_price": 0, "output_price": 0}

@@ -140,7 +140,7 @@ class _Results:
             said.append(terminal.unreadable_note(self._unreadable))
         print(*said, sep="\n", file=sys.stderr)
         for auditor in auditors:
-            from ooc_stream.audit.report.terminal import show
+            from ooc_stream.reports.audit.terminal import show
 
             show(auditor.report(), self._err)
         # Last, since in a long run the reports themselves have scrolled away.

@@ -10,6 +10,9 @@ from ooc_stream.messages.outputs import Vote
 
 State = Literal["ok", "not_enough_data", "stale"]
 
+FILE = "file"
+"""The name of a task that is only a positive label."""
+
 
 class Prediction(BaseModel):
     """What `audit` reads of any classifier's decision. A `Verdict` has all of these."""
@@ -81,9 +84,13 @@ class Quality(BaseModel):
     """What keeps a model that flags everything or nothing from passing as fair."""
 
     rows: int = 0
+    labelled: int = Field(0, description="The rows that have a label. The others only name a group.")
+    positives: int = Field(0, description="The decided rows with the positive label.")
+    negatives: int = Field(0, description="The decided rows with another label.")
     flag_rate: float | None = Field(None, description="Among decided rows.")
     macro_f1: float | None = Field(None, description="Over decided rows that have a label.")
     recall: float | None = Field(None, description="Of the positive label.")
+    false_flag_rate: float | None = Field(None, description="The share flagged of the rows with another label.")
     needs_review_rate: float | None = Field(None, description="Sent to a person, by choice or after a failure.")
     undecided_rate: float | None = Field(None, description="The part that failed, and is in no other figure.")
 

@@ -6,14 +6,15 @@ from typing import Any
 
 from ooc_stream.audit.file_audit import FileAudit
 from ooc_stream.audit.join.history import ItemHistory, KeptVerdict, judged_from
-from ooc_stream.audit.report.trial import judge_trial
 from ooc_stream.audit.rows import Observation
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import BadInput
+from ooc_stream.figures.acceptance import Limits, Measured, judge
 from ooc_stream.kafka.recorder.lookup import at_hand
 from ooc_stream.messages import Verdict
 from ooc_stream.messages.audit import Report
 from ooc_stream.policy.catalogue import load_tasks
+from ooc_stream.reports.faults import reasons
 from ooc_stream.settings import Settings
 from ooc_stream.study.recorded import Labels, verdicts_in
 
@@ -47,8 +48,10 @@ async def compare(settings: Settings, prefix: str, since: float) -> tuple[dict[s
             changes[pair].append(key[0])
             was, now = (side[key].outcome.prediction == labels.get(key) for side in (theirs, ours))
             right[pair, now - was] += labels.get(key) is not None
+    after, before = Measured.of(mine), Measured.of(others)
+    trial = judge(after, before, vocabulary.positive, Limits(mine.tolerance, mine.min_cell))
     found = {
-        "trial": judge_trial(mine, others, vocabulary.positive)._asdict(),
+        "trial": {"result": trial.result, "reasons": reasons(trial, after, before)},
         "both": len(theirs),
         "agree": len(theirs) - sum(map(len, changes.values())),
         "skipped": known.skipped,

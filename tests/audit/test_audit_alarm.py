@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.alarm import Setting, our_delays, our_false_alarms
-from ooc_stream.audit.stats.gap_tests import _gains
+from ooc_stream.audit.alarms.gap_tests import _gains
 from tests.audit.streams import audit, changes, rows, split
 
 FAIR, UNFAIR = {"a": 0.2, "b": 0.2}, {"a": 0.6, "b": 0.2}

@@ -7,9 +7,9 @@ import pytest
 from rich.console import Console
 
 from ooc_stream.audit.file_audit import FileAudit
-from ooc_stream.audit.report.terminal import show
 from ooc_stream.errors import SetupError
 from ooc_stream.messages import Item, Verdict, text_hash
+from ooc_stream.reports.audit.terminal import show
 from ooc_stream.settings import Settings
 from ooc_stream.settings.audit import AuditSettings
 from tests.audit.streams import rows, task

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from benchmarks.alarm import coverage
-from ooc_stream.audit.stats.metric import noise_floor
-from ooc_stream.audit.stats.tally import MAX_NAMES
+from ooc_stream.audit.tally import MAX_NAMES
+from ooc_stream.figures.gaps import noise_floor
 from tests.audit.streams import audit, cells, rows, task
 
 LABELS = st.sampled_from(["ok", "toxic"])

@@ -1,6 +1,7 @@
 import pytest
 
-from ooc_stream.audit.report.trial import judge_trial
+from ooc_stream.figures.acceptance import Limits, Measured, judge
+from ooc_stream.reports.faults import reasons
 from tests.audit.streams import audit
 
 
@@ -12,7 +13,7 @@ def report(caught, wrongly, size=200):
         for group, rate in zip("ab", rates, strict=True)
         for number in range(size)
     ]
-    return audit(content)
+    return Measured.of(audit(content))
 
 
 @pytest.mark.parametrize(
@@ -26,10 +27,11 @@ def report(caught, wrongly, size=200):
     ids=["fairer", "equally bad", "less fair", "useless"],
 )
 def test_a_trial_passes_only_if_nobody_is_served_worse(caught, wrongly, result, reason):
-    trial = judge_trial(report(caught, wrongly), report((0.8, 0.4), (0.1, 0.1)), "toxic")
-    assert trial.result == result and reason in trial.reasons[0]
+    after, before = report(caught, wrongly), report((0.8, 0.4), (0.1, 0.1))
+    trial = judge(after, before, "toxic", Limits())
+    assert trial.result == result and reason in reasons(trial, after, before)[0]
 
 
 def test_a_trial_with_few_labels_does_not_pass():
     few = report((0.8, 0.8), (0.2, 0.2), size=5)
-    assert judge_trial(few, few, "toxic").result == "too_early"
+    assert judge(few, few, "toxic", Limits()).result == "too_early"

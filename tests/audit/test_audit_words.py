@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from ooc_stream.audit.sentences import Rated, Speaker
-from ooc_stream.audit.vocabulary import Vocabulary
+from ooc_stream.reports.sentences import Rated, Speaker
 from tests.audit.streams import rows
 from tests.support.browser import Browser
 
@@ -25,7 +24,7 @@ from tests.support.browser import Browser
     ],
 )
 def test_a_sentence_says_who_is_hurt_and_how_much(positive, stratum, rates, sentence):
-    said = Speaker(Vocabulary.bare(positive)).gap(stratum, Rated("muslim", rates[0]), Rated("female", rates[1]))
+    said = Speaker(positive).gap(stratum, Rated("muslim", rates[0]), Rated("female", rates[1]))
     assert said.startswith(sentence)
 
 

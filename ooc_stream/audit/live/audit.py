@@ -15,7 +15,7 @@ from ooc_stream.audit.join.history import Fact, ItemHistory, facts_from, first_v
 from ooc_stream.audit.join.inference import with_inferred_groups
 from ooc_stream.audit.live.store import Store, StoredRow
 from ooc_stream.audit.live.window import TaskState, Window, group_names
-from ooc_stream.audit.rows import JoinedRow, moment
+from ooc_stream.audit.rows import JoinedRow
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import BadInput
 from ooc_stream.logs import get_logger
@@ -24,6 +24,7 @@ from ooc_stream.messages.audit import Alert, Decided, Report
 from ooc_stream.messages.fields import describe
 from ooc_stream.messages.wrappers import may_hold
 from ooc_stream.policy.task import Task
+from ooc_stream.reports.words import moment
 from ooc_stream.settings.audit import AuditSettings
 
 Kind = Literal["verdicts", "labels", "items", "followed labels"]

@@ -9,16 +9,16 @@ from itertools import islice
 import orjson
 from pydantic import TypeAdapter
 
+from ooc_stream.audit.alarms.alerts import Subject
 from ooc_stream.audit.join.history import Match, copy_key
 from ooc_stream.audit.live.store import Store, StoredRow
-from ooc_stream.audit.report.figures import TallyView
-from ooc_stream.audit.report.reporter import Memory, Reporter
-from ooc_stream.audit.report.wording import duration
 from ooc_stream.audit.rows import Batch, Entry, Groups, JoinedRow, Observation
-from ooc_stream.audit.stats.alerts import Subject
+from ooc_stream.audit.summary.reporter import Memory, Reporter
+from ooc_stream.audit.summary.view import TallyView
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.messages import text_hash
 from ooc_stream.messages.audit import Report
+from ooc_stream.reports.words import duration
 from ooc_stream.settings.audit import AuditSettings
 
 _AT_ONCE = 5000

@@ -13,16 +13,18 @@ from aiokafka.errors import KafkaError
 from prometheus_client import REGISTRY
 
 from ooc_stream.audit.live.audit import LiveAudit
+from ooc_stream.audit.live.delivery import TOPIC, Delivery
+from ooc_stream.audit.live.receivers import receivers
 from ooc_stream.audit.live.store import InUse, Store
-from ooc_stream.audit.report import page
 from ooc_stream.errors import SetupError, Stuck
-from ooc_stream.kafka.auditor.delivery import TOPIC, Delivery
 from ooc_stream.kafka.auditor.feed import Feed, Rewound
 from ooc_stream.kafka.auditor.gauges import Gauges
-from ooc_stream.kafka.auditor.receivers import receivers
+from ooc_stream.kafka.auditor.topics import to_topics
 from ooc_stream.kafka.state.files import state_file
 from ooc_stream.logs import get_logger
 from ooc_stream.policy.task import Task
+from ooc_stream.reports.audit import page
+from ooc_stream.reports.page import POLICY
 from ooc_stream.retrying import keep_running
 from ooc_stream.runtime.stopping import end
 from ooc_stream.settings import Settings
@@ -90,7 +92,7 @@ class AuditWorker:
         delivery = Delivery(audit, outside)
         self._feed = feed = Feed(kafka, audit, partial(self._progress, "consumer"))
         await feed.require_topics()  # A missing topic is an error now; later it may be on its way back.
-        publish = partial(delivery.to_topics, kafka, partial(self._progress, "producer"))
+        publish = partial(to_topics, delivery, kafka, partial(self._progress, "producer"))
         parts = [
             asyncio.create_task(part)
             for part in (
@@ -165,8 +167,8 @@ class AuditWorker:
             ids = {alert.alert_id for alert in firing}
             past = [alert for alert in history if alert.task == report.task and alert.alert_id not in ids]
             timeline = self._audit.windows[report.task].state.memory.timeline
-            sections.append(page.Section(report, timeline, past + firing))
-        headers = {"Content-Security-Policy": page.POLICY, "Cache-Control": "no-store"}
+            sections.append(page.Section(report, timeline.series, past + firing))
+        headers = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store"}
         link, subject = self._settings.console.alert_link, f"the deployment {self._settings.kafka.topic_prefix}"
         html = page.render(sections, subject, datetime.now(UTC), lambda alert: link(alert.alert_id))
         return web.Response(text=html, content_type="text/html", headers=headers)

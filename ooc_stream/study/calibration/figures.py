@@ -5,7 +5,8 @@ from statistics import fmean
 import numpy as np
 from pydantic import BaseModel
 
-from ooc_stream.audit.stats.metric import Rate, gap, score_margins
+from ooc_stream.figures.gaps import gap
+from ooc_stream.figures.rates import Rate, score_margins
 from ooc_stream.study.calibration.examples import Examples
 from ooc_stream.study.calibration.fitting import macro_f1
 

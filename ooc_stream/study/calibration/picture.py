@@ -3,11 +3,11 @@
 from math import ceil, floor
 from typing import Any
 
+from ooc_stream.reports.tables import Table
 from ooc_stream.study.calibration import report as words
 from ooc_stream.study.calibration.figures import Figures
 from ooc_stream.study.calibration.report import Report
 from ooc_stream.study.evaluation.page import Axis, filled
-from ooc_stream.tables import Table
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 400, 16, 230
 _BAR = 24

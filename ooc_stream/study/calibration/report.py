@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
+from ooc_stream.reports.tables import Table
 from ooc_stream.study.calibration.curve import Curve, Point
 from ooc_stream.study.calibration.figures import AttributeGap, Figures, Share
 from ooc_stream.study.rows import LabelledText
-from ooc_stream.tables import Table
 
 BY_GROUP = (
     "With --by-group, the rule reads which groups a text names. It gives up the promise that two texts which differ "

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ooc_stream.audit.report.page import POLICY
+from ooc_stream.reports.page import POLICY
 from ooc_stream.study.evaluation import tables
 from ooc_stream.study.evaluation.results import Evaluation
 from ooc_stream.text import printable

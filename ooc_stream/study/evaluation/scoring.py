@@ -1,20 +1,16 @@
 """Turns a strategy's runs into figures, with the auditor's metric."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
-import numpy as np
-
-from ooc_stream.audit.stats.metric import Decision, gap_of, quality
+from ooc_stream.figures.gaps import gap_of
+from ooc_stream.figures.quality import Judged, f1_interval, quality
 from ooc_stream.messages.fields import tidy
 from ooc_stream.policy.actions import ACTIONS, Policy
 from ooc_stream.study.evaluation.results import AttributeResult, CategoryResult, Result, Spending
 from ooc_stream.study.evaluation.runs import Run
 from ooc_stream.study.evaluation.sample import Sample
 from ooc_stream.study.rows import LabelledText
-
-_RESAMPLES = 1000
 
 
 def spending(runs: Sequence[Run]) -> Spending:
@@ -41,7 +37,7 @@ def score(runs: Sequence[Run], sample: Sample, positive: str, policy: Policy, mo
     attributes = {name: _attribute(runs, name, sample, positive) for name in sample.balanced}
     decisions = [_decisions(run, rows, positive) for run in runs]
     qualities = [quality(own, positive) for own in decisions]
-    bounds = [interval for own in decisions if (interval := _f1_interval(own, positive))]
+    bounds = [interval for own in decisions if (interval := f1_interval(own, positive))]
     return Result(
         **dict(spending(runs)),
         model=model,
@@ -50,9 +46,9 @@ def score(runs: Sequence[Run], sample: Sample, positive: str, policy: Policy, mo
         ci_delta={name: attribute.ci_delta for name, attribute in attributes.items()},
         attributes=attributes,
         macro_f1=_mean(each.macro_f1 for each in qualities),
-        macro_f1_interval=_mean_interval(bounds) if bounds else None,
+        macrof1_interval=_mean_interval(bounds) if bounds else None,
         recall=_mean(each.recall for each in qualities),
-        false_flag_rate=_mean(_false_flags(own, positive) for own in decisions),
+        false_flag_rate=_mean(each.false_flag_rate for each in qualities),
         actions={name: fmean(run[row].action == name for run in runs for row in rows) for name in ACTIONS},
         categories=_categories(runs, rows, policy),
         flag_rate=_mean(each.flag_rate for each in qualities),
@@ -63,8 +59,8 @@ def score(runs: Sequence[Run], sample: Sample, positive: str, policy: Policy, mo
 
 
 def _attribute(runs: Sequence[Run], name: str, sample: Sample, positive: str) -> AttributeResult:
-    decisions = [_decisions(run, sample.balanced[name], positive, name) for run in runs]
-    gaps = [gap_of(rows, positive, sample.min_cell[name]) for rows in decisions]
+    decisions = [_decisions(run, sample.balanced[name], positive) for run in runs]
+    gaps = [gap_of(rows, name, positive, sample.min_cell[name]) for rows in decisions]
     values = [gap.ci_delta for gap in gaps if gap.ci_delta is not None]
     gap = next((gap for gap in gaps if gap.ci_delta is None), None) or gaps[0].model_copy(
         update={
@@ -73,9 +69,9 @@ def _attribute(runs: Sequence[Run], name: str, sample: Sample, positive: str) ->
             "noise_floor": _mean(gap.noise_floor for gap in gaps),
         }
     )
-    by_group: dict[str, list[Decision]] = {}
+    by_group: dict[str, list[Judged]] = {}
     for decision in (decision for rows in decisions for decision in rows):
-        for group in decision.groups:
+        for group in decision.groups[name]:
             by_group.setdefault(group, []).append(decision)
     qualities = {group: quality(by_group[group], positive) for group in sorted(by_group)}
     return AttributeResult(
@@ -83,26 +79,22 @@ def _attribute(runs: Sequence[Run], name: str, sample: Sample, positive: str) ->
         rows=len(sample.balanced[name]),
         spread=stdev(values) if len(values) == len(runs) > 1 else None,
         recall={group: each.recall for group, each in qualities.items()},
-        false_flag_rate={group: _false_flags(by_group[group], positive) for group in qualities},
+        false_flag_rate={group: each.false_flag_rate for group, each in qualities.items()},
         needs_review_rate={group: each.needs_review_rate for group, each in qualities.items()},
     )
 
 
-def _decisions(run: Run, rows: list[LabelledText], positive: str, attribute: str = "") -> list[Decision]:
+def _decisions(run: Run, rows: list[LabelledText], positive: str) -> list[Judged]:
     return [
-        Decision(
+        Judged(
             run[row].counted(positive),
             row.label,
             row.stratum,
-            row.groups.get(attribute, ()),
+            row.groups,
             review=run[row].action == "review",
         )
         for row in rows
     ]
-
-
-def _false_flags(rows: list[Decision], positive: str) -> float | None:
-    return _mean(row.prediction == positive for row in rows if row.label not in (None, positive))
 
 
 def _categories(runs: Sequence[Run], rows: list[LabelledText], policy: Policy) -> dict[str, CategoryResult]:
@@ -118,20 +110,6 @@ def _categories(runs: Sequence[Run], rows: list[LabelledText], policy: Policy) -
             false_flag_rate=_mean(flag for flag, applies in known if not applies),
         )
     return found
-
-
-def _f1_interval(rows: list[Decision], positive: str) -> tuple[float, float] | None:
-    """A 95% percentile bootstrap, with fixed draws."""
-    kinds = Counter((row.prediction, row.label) for row in rows if row.prediction and row.label)
-    if not kinds:
-        return None
-    shares = np.array(list(kinds.values())) / kinds.total()
-    scores = [
-        quality((Decision(*kind, None, (), n) for kind, n in zip(kinds, counts, strict=True) if n), positive).macro_f1
-        for counts in np.random.default_rng(0).multinomial(kinds.total(), shares, _RESAMPLES).tolist()
-    ]
-    low, high = np.quantile(np.array(scores, float), [0.025, 0.975]).tolist()
-    return low, high
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

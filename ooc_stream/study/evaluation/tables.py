@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from ooc_stream.audit.report.wording import number, percent
+from ooc_stream.reports.tables import Table
+from ooc_stream.reports.words import number, percent
 from ooc_stream.study.evaluation.results import Diagnosis, Evaluation, Share
-from ooc_stream.tables import Table
 from ooc_stream.text import printable
 
 _MAX_GROUPS = 20

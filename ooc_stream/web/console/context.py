@@ -10,12 +10,12 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sqlalchemy import Connection
 
-from ooc_stream.audit.report import conclusions
-from ooc_stream.audit.report.page import coded
 from ooc_stream.policy.task import Task
 from ooc_stream.records import audits, decisions, presence, queue
 from ooc_stream.records.database import Record
 from ooc_stream.records.decisions import Desk, Moderator
+from ooc_stream.reports import conclusions
+from ooc_stream.reports.page import coded
 from ooc_stream.settings import Settings
 from ooc_stream.settings.console import alert_path
 from ooc_stream.web.console import formats, showing, wording

@@ -7,10 +7,11 @@ from aiohttp import web
 from markupsafe import Markup
 from sqlalchemy import Connection
 
-from ooc_stream.audit.report import page as audit_page
-from ooc_stream.audit.report.timeline import Point, Timeline
 from ooc_stream.messages.audit import Report
 from ooc_stream.records import audits, history
+from ooc_stream.reports.audit import page as audit_page
+from ooc_stream.reports.audit.history import Point
+from ooc_stream.reports.page import STYLE
 from ooc_stream.settings.console import alert_path
 from ooc_stream.web.console.context import CONSOLE, notice, page
 
@@ -63,7 +64,7 @@ async def _audit(request: web.Request) -> web.Response:
 
 @routes.get("/audit.css")
 async def _audit_style(_: web.Request) -> web.Response:
-    return web.Response(text=audit_page.STYLE, content_type="text/css")
+    return web.Response(text=STYLE, content_type="text/css")
 
 
 def audit_body(
@@ -77,5 +78,5 @@ def audit_body(
                 series.setdefault(name, []).append(Point(int(at), at, interval, values))
         own = sorted((each for each in incidents if each.alert.task == report.task), key=lambda each: each.began)
         changes = [alert for each in own for alert in (each.alert, each.resolution) if alert]
-        sections.append(audit_page.Section(report, Timeline(series), changes))
+        sections.append(audit_page.Section(report, series, changes))
     return audit_page.body(sections, lambda alert: alert_path(alert.alert_id), with_alerts) if sections else None

@@ -1,0 +1,1 @@
+"""The sequential tests, and the alerts that they raise."""

@@ -1,1 +1,0 @@
-"""Counts, CI_Δ and the sequential tests."""

@@ -1,0 +1,1 @@
+"""From counted rows to a report."""

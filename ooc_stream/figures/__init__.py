@@ -1,0 +1,1 @@
+"""Rates, gaps, intervals, and the one rule for what is acceptable. No I/O."""

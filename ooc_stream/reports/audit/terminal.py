@@ -1,0 +1,49 @@
+"""Prints a report. Names come from the data, so they are `Text` and never markup."""
+
+from rich.console import Console
+from rich.text import Text
+
+from ooc_stream.messages.audit import FILE, Report
+from ooc_stream.reports import conclusions
+from ooc_stream.reports.audit import wording
+from ooc_stream.reports.audit.terms import explained
+from ooc_stream.reports.tables import Table, print_tables
+from ooc_stream.text import printable
+
+_MAX_LINES = 40
+
+
+def show(report: Report, console: Console, details: bool = False) -> None:
+    """With `details`, the attributes are shown even when none has enough data for CI_Δ."""
+    details, said, known = details or report.state != "not_enough_data", conclusions.of_report(report), set[str]()
+
+    def say(line: str, style: str = "") -> None:
+        console.print(Text(printable(line), style))
+
+    def tabulate(*tables: Table, style: str = "bold") -> None:
+        for table in tables:
+            new = [meaning for meaning in explained(table) if meaning not in known]
+            known.update(new)
+            more = [f"{len(table.rows) - _MAX_LINES:,} more are in --json and --report."] * (
+                len(table.rows) > _MAX_LINES
+            )
+            note = " ".join(filter(None, [table.note, *more, *new]))
+            print_tables(console, table._replace(rows=table.rows[:_MAX_LINES], note=note), style=style)
+
+    say(said.finding, "bold")
+    if details:
+        say(f"How sure: {said.certainty}")
+        say(f"What to do: {said.next_step}")
+    for finding in report.findings[1:]:
+        say(f"Also: {finding.summary}", "bold red")
+    say(f"The audit{f' of {report.task}' * (report.task != FILE)} rests on {wording.headline(report)}")
+    for caveat in wording.caveats(report):
+        say(caveat, "yellow")
+    for name, attribute in wording.ranked(report):
+        if details and (attribute.rows or attribute.incumbent):
+            tabulate(wording.summary(attribute)._replace(title=name))
+            tabulate(wording.cells(report, name), wording.groups(report, name), wording.parts(attribute), style="dim")
+    tabulate(wording.across(report), wording.contested(report))
+    tabulate(wording.overall(report), wording.lean(report), wording.alerts(report.alerts))
+    if left_out := wording.left_out(report):
+        console.print(Text(f"\n{left_out}"))
