@@ -48,7 +48,7 @@ async def run(args: Namespace, settings: Settings) -> int:
             found.notes.append(f"{replies.reused:,} replies were kept from before; if the model changed, --no-cache.")
             say(found.notes[-1])
         if report:
-            report.write(page.render(found))
+            report.write(page.page(found))
     if args.json:
         terminal.write_json(found.model_dump_json().encode(), sys.stdout.isatty())
     else:

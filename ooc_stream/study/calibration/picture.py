@@ -1,15 +1,12 @@
 """The trade-off as a picture: bars for a terminal, and a chart in the page of `--report`."""
 
-from math import ceil, floor
-from typing import Any
-
+from ooc_stream.reports.charts import Chart, Mark, scatter
+from ooc_stream.reports.page import render
 from ooc_stream.reports.tables import Table
 from ooc_stream.study.calibration import report as words
 from ooc_stream.study.calibration.figures import Figures
 from ooc_stream.study.calibration.report import Report
-from ooc_stream.study.evaluation.page import Axis, filled
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 50, 400, 16, 230
 _BAR = 24
 
 
@@ -30,13 +27,13 @@ def bars(report: Report) -> Table:
 def page(report: Report) -> str:
     """One HTML file, with no script and no outside resource."""
     charts = [_chart(report, "false_flags", "share of harmless rows flagged"), _chart(report, "macro_f1", "macro-F1")]
-    return filled(__package__, report=report, words=words, charts=charts)
+    return render(__package__, "page.html", report=report, words=words, charts=charts)
 
 
-def _chart(report: Report, field: str, title: str) -> dict[str, Any]:
-    points = {name: (getattr(each, field), each.gap) for name, each in _points(report).items()}
-    across, gaps = [float(value) for value, _ in points.values()], [gap for _, gap in points.values()]
-    least, most, top = floor(min(across) * 25) / 25, floor(max(across) * 25 + 1) / 25, ceil(max(gaps) * 25 + 0.5) / 25
-    x, y = Axis(_LEFT, _RIGHT, least, most), Axis(_BOTTOM, _TOP, 0, top)
-    marks = [(name, x(value), y(gap)) for name, (value, gap) in points.items()]
-    return {"title": title, "x": x, "y": y, "marks": marks, "noise": y(min(report.after.noise_floor, top))}
+def _chart(report: Report, field: str, title: str) -> Chart:
+    taken = None if report.faults else str(report.point)
+    marks = [
+        Mark(name, getattr(each, field), each.gap, None, "baseline" if name == "plain" else "verdicts", name == taken)
+        for name, each in _points(report).items()
+    ]
+    return scatter(title, "mean CI_Δ", marks, report.after.noise_floor, joined=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ooc_stream.reports.conclusions import Conclusion
 from ooc_stream.reports.tables import Table
 from ooc_stream.reports.words import number, percent
 from ooc_stream.study.evaluation.results import Diagnosis, Evaluation, Share
@@ -17,6 +18,12 @@ _ESTIMATE = (
 def headline(found: Evaluation) -> str:
     kind = "Estimate" if found.dry_run else "Evaluation"
     return printable(f"{kind} of {found.task} with {', '.join(found.models)}, on {found.rows:,} rows")
+
+
+def conclusion(found: Evaluation) -> Conclusion:
+    advice = found.recommendation
+    assert advice
+    return Conclusion(advice.finding, advice.doubt, "")
 
 
 def failures(found: Evaluation) -> Table:
