@@ -46,7 +46,7 @@ def score(runs: Sequence[Run], sample: Sample, positive: str, policy: Policy, mo
         ci_delta={name: attribute.ci_delta for name, attribute in attributes.items()},
         attributes=attributes,
         macro_f1=_mean(each.macro_f1 for each in qualities),
-        macrof1_interval=_mean_interval(bounds) if bounds else None,
+        macro_f1_interval=_mean_interval(bounds) if bounds else None,
         recall=_mean(each.recall for each in qualities),
         false_flag_rate=_mean(each.false_flag_rate for each in qualities),
         actions={name: fmean(run[row].action == name for run in runs for row in rows) for name in ACTIONS},
