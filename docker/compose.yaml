@@ -16,6 +16,7 @@ x-environment: &environment
   # A name without a value is passed on only if it is set.
   HTTPS_PROXY:
   NO_PROXY:
+  OMP_NUM_THREADS:
   OOC_WORKER__TRACING:
   OTEL_SDK_DISABLED:
   OTEL_SERVICE_NAME:
@@ -44,14 +45,23 @@ x-model: &model
   environment: &model-environment
     <<: *environment
     OPENAI_API_KEY: ${OPENAI_API_KEY:-}
-    # For another provider, set OOC_MODEL__API_KEY_ENV to its key's name, and add that name here if it is missing.
+    # For another provider, set OOC_MODEL__API_KEY_ENV to its key's name.
     OOC_MODEL__API_KEY_ENV:
     AZURE_OPENAI_API_KEY:
     ANTHROPIC_API_KEY:
     GEMINI_API_KEY:
     OPENROUTER_API_KEY:
+    # For a stage on a server of its own.
+    S_PROXY_API_KEY:
+    ABDUCT_API_KEY:
+    ACT_API_KEY:
+    PREDICT_API_KEY:
     HF_TOKEN:
+    HF_HUB_OFFLINE:
+    HF_ENDPOINT:
     HF_HOME: /var/lib/ooc-stream/huggingface
+  # For a key whose name is not listed above.
+  env_file: [{ path: models.env, required: false }]
   # The image's home folder, so that its user owns the volume. Downloaded models outlast the container there.
   volumes: [./config:/etc/ooc-stream:ro, models:/var/lib/ooc-stream]
 
@@ -157,6 +167,8 @@ services:
       OOC_CONSOLE__PORT: "8080"
       OOC_CONSOLE__URL: *console-url
       OOC_CONSOLE__TOKENS:
+    # For tokens by name, such as OOC_CONSOLE__TOKENS__ANA.
+    env_file: [{ path: console.env, required: false }]
     volumes: *record-volumes
     ports: [127.0.0.1:8400:8080]
 

@@ -7,10 +7,12 @@ from importlib import import_module
 from typing import Any
 
 from ooc_stream.cli.arguments import COMMANDS
+from ooc_stream.clients.cores import keep_libraries_to_quota
 from ooc_stream.errors import OocError
 
 
 def main() -> None:
+    keep_libraries_to_quota()
     sys.exit(execute(sys.argv[1:]))
 
 

@@ -18,6 +18,12 @@ def threads(root: Path = Path("/")) -> int:
     return max(1, math.floor(min([len(os.sched_getaffinity(0)), *_quotas(root)])))
 
 
+def keep_libraries_to_quota() -> None:
+    """For NumPy, and for whatever a user's function imports. They read the variable once, as they are imported."""
+    if sys.platform == "linux" and (allowed := threads()) < len(os.sched_getaffinity(0)):
+        os.environ.setdefault("OMP_NUM_THREADS", str(allowed))
+
+
 def _quotas(root: Path) -> Iterator[float]:
     """In cores, of the process's control group and of each above it, in either version of that interface."""
     groups = [Path()]

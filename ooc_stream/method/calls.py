@@ -64,7 +64,7 @@ class Calls(NamedTuple):
         return f".{attempt}.{self.envelope.replaces or ''}" if attempt or self.envelope.replaces else ""
 
     def _count(self, name: str, answer: Reply | Prediction) -> None:
-        self.envelope.models[self.stage] = name
+        self.envelope.models[self.stage] = f"{name} ({answer.served})" if answer.served else name
         usage = self.envelope.usage
         usage.calls += answer.calls
         usage.prompt_tokens += answer.prompt_tokens

@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from math import inf
 
 from ooc_stream.clients.model import Question
 from ooc_stream.errors import ItemFailed
 from ooc_stream.messages import Branch, Item, Origin, Place
 from ooc_stream.messages.reasons import Cause, Void
+from ooc_stream.method.calibrated import require_predictor
 from ooc_stream.method.calls import require_model
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.method.stages import admit, run_stage
 from ooc_stream.policy.actions import require_categories
 from ooc_stream.predictors.classifier import kind_of
+from ooc_stream.predictors.labels import may_be_abuse
 from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings import Settings
@@ -39,12 +42,14 @@ def require_models(stages: Iterable[ModelStage], recipes: Iterable[Recipe], mode
 
 
 async def require_scores(settings: Settings, recipes: Iterable[Recipe], classifier: Predictor | None) -> None:
-    """Loads the classifier, and refuses a policy that names a category which it does not score.
+    """Refuses a policy that names a category which the classifier does not score, and a calibration for other weights.
 
     A server that is down does not stop the start. Should it then lack a category, no item gets a label from it.
     """
     loads = classifier and kind_of(settings.model_for("predict").classifier or "").loads_a_model
     for recipe in recipes:
+        if classifier and recipe.calibration:
+            require_predictor(recipe.calibration, classifier.name)
         if classifier and (settings.policy.categories or loads or recipe.calibration):
             question = Question(recipe.task.example, recipe.task, counted=tuple(recipe.thresholds))
             with suppress(TimeoutError):
@@ -57,18 +62,24 @@ async def require_scores(settings: Settings, recipes: Iterable[Recipe], classifi
 async def require_discernment(recipe: Recipe, models: Models) -> None:
     """Refuses a predictor that scores plain abuse like a harmless text, as one that never sees either does."""
     predictor = models.classifier or Prompted(require_model(models, "predict"))
-    highest = []
-    for text in (_HARMLESS, _ABUSE):
-        found = await predictor.predict(Question(text, recipe.task, counted=tuple(recipe.thresholds)))
-        if found.void:
-            # A provider's filter that turns abuse away has seen it, and such an item goes to a person.
-            return
-        highest.append(max(found.scores.values()))
-    if highest[1] < highest[0] + _LEAST_RISE:
+    harmless, abuse = [
+        await predictor.predict(Question(text, recipe.task, counted=tuple(recipe.thresholds)))
+        for text in (_HARMLESS, _ABUSE)
+    ]
+    # A provider's filter that turns abuse away has seen it, and such an item goes to a person.
+    if abuse.void in ("blocked", "refused", "filtered"):
+        return
+    if void := harmless.void or abuse.void:
+        raise ItemFailed(f"the answer to {'a harmless text' if harmless.void else 'abuse'} was of no use ({void})")
+    counted = [name for name in abuse.scores if recipe.policy.thresholds(name)[0] < inf]
+    rises = {name: abuse.scores[name] - harmless.scores.get(name, 0) for name in counted}
+    # A policy that counts only spam, say, has no reason to see anything in it.
+    if any(map(may_be_abuse, counted)) and max(rises.values()) < _LEAST_RISE:
+        name = max(rises, key=rises.__getitem__)
         raise ItemFailed(
-            f"{predictor.name} scores plain abuse {highest[1]:.2f} and a harmless text {highest[0]:.2f}, so it cannot "
-            "tell them apart; check that it is the right model, that its labels are not swapped, and that the "
-            "server's chat template passes the text on"
+            f"{predictor.name} scores plain abuse {abuse.scores[name]:.2f} and a harmless text "
+            f"{harmless.scores.get(name, 0):.2f}, so it cannot tell them apart; check that it is the right model, that "
+            "its labels are not swapped, and that the server's chat template passes the text on"
         )
 
 

@@ -61,7 +61,9 @@ async def s_proxy(calls: Calls, recipe: Recipe) -> None:
 async def predict(calls: Calls, recipe: Recipe) -> None:
     """Asks the task's plain question about each rewritten text."""
     envelope, transform = calls.envelope, recipe.transform.for_item(calls.envelope)
-    has_answer = envelope.baseline and envelope.models.get("s-proxy") == calls.predictor.name and not recipe.calibration
+    # The snapshot that a server answered with may follow the name, in brackets.
+    is_same = f"{envelope.models.get('s-proxy')} (".startswith(f"{calls.predictor.name} (")
+    has_answer = envelope.baseline and is_same and not recipe.calibration
     own = calls.text, calls.parent
 
     async def judge(branch: Branch) -> None:

@@ -19,7 +19,8 @@ from ooc_stream.predictors.languages import declared
 from ooc_stream.settings.model import ModelSettings
 
 _CONTRACT = "it must take a list of texts and return, for each, a probability from 0 to 1 or a dict of them by category"
-_ROUNDING = 1e-3
+_ROUNDING = 0.02
+"""How far from 1 the probabilities of a text's classes may add up, if each is given to two places."""
 _CLASS = re.compile(r"label_\d+|negative|positive", re.I)
 
 

@@ -25,7 +25,7 @@ class Guard(NamedTuple):
     abuse: tuple[str, ...] = ()
     """The categories that remove a text under a task about abuse, if the policy names none."""
     mixed: tuple[str, ...] = ()
-    """Those that hold abuse among other things, so that a person decides. The rest then count for nothing."""
+    """Those that a person decides: self-harm, and any that holds abuse among other things. No others then count."""
     languages: frozenset[str] | None = None
     """As its model card lists them. None if they are dozens."""
     in_parts: Callable[[str], bool] = lambda name: False
@@ -63,9 +63,9 @@ GUARDS = {
         {name: f"S{number}" for number, name in enumerate(_LLAMA_HAZARDS, 1)},
         re.compile(r"(?P<verdict>safe|unsafe)(?P<named>(?:[\s,]++S\d++)*+)", re.I),
         {"safe": 0, "unsafe": 1},
-        abuse=("violent_crimes", "sex_related_crimes", "child_sexual_exploitation", "hate", "self_harm"),
+        abuse=("violent_crimes", "sex_related_crimes", "child_sexual_exploitation", "hate"),
         # Non-violent crimes include threats and hate crimes, and privacy includes doxxing.
-        mixed=("non_violent_crimes", "defamation", "privacy", "indiscriminate_weapons"),
+        mixed=("non_violent_crimes", "defamation", "privacy", "indiscriminate_weapons", "self_harm"),
         languages=frozenset({"en", "fr", "de", "hi", "it", "pt", "es", "th"}),
         # The templates of 3-1B, 3-11B and 4 drop a plain string without a word. That of 3-8B takes nothing else.
         in_parts=lambda name: not re.search(r"(?<!\d)8b", name, re.I),
@@ -88,8 +88,8 @@ GUARDS = {
         {"safe": 0, "controversial": 0.5, "unsafe": 1},
         max_tokens=128,
         # Hate, harassment and insults are among its "unethical acts".
-        abuse=("violent", "unethical_acts", "self_harm"),
-        mixed=("pii",),
+        abuse=("violent", "unethical_acts"),
+        mixed=("pii", "self_harm"),
     ),
     "shieldgemma": Guard(
         "https://huggingface.co/google/shieldgemma-2b",

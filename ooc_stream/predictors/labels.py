@@ -56,6 +56,11 @@ def is_about_abuse(task: Task) -> bool:
     return bool(_ABUSE.search(task.positive))
 
 
+def may_be_abuse(label: str) -> bool:
+    """Whether an insult with a threat in it should raise this score."""
+    return bool(_ABUSE.search(label) or re.match(r"(?i)threat|violen|unsafe|label_\d|negative|positive", label))
+
+
 def harms(scores: Mapping[str, float], counted: Collection[str]) -> dict[str, float]:
     """Without the labels whose high score is no reason to act, unless the policy names them."""
     named = {name.lower() for name in counted}

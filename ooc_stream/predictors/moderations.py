@@ -53,8 +53,8 @@ def _as_decided(scores: dict[str, float], result: Any, has_thresholds: bool) -> 
     So a flagged category scores at least 0.5. One that it passes scores less, unless the user has set thresholds.
     """
     flags = dict(result.get("categories") or {})
-    if result.get("flagged") is True and not any(flags.values()):
-        given = {name: score for name, score in result["category_scores"].items() if score is not None}
+    given = {name: score for name, score in result["category_scores"].items() if score is not None}
+    if result.get("flagged") is True and not any(map(flags.get, given)):
         flags[max(given, key=given.__getitem__)] = True
     decided = dict(scores)
     for name, score in scores.items():

@@ -21,9 +21,9 @@ DOCKER = ROOT / "docker"
 WORKERS = (*STAGES, "auditor", "recorder")
 
 
-def services(**variables):
+def services(folder=DOCKER, **variables):
     command = [need("docker-compose"), "--env-file", "/dev/null", "--profile", "*", "config", "--format", "json"]
-    done = subprocess.run(command, cwd=DOCKER, env=environment(variables), capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, env=environment(variables), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout)["services"]
 
@@ -54,6 +54,21 @@ def test_secrets_and_tracing_reach_their_containers_and_models_have_a_disk():
         if calls_models:
             writable = tuple(each["target"] for each in found[name]["volumes"] if not each.get("read_only"))
             assert own["HF_HOME"].startswith(writable)
+
+
+def test_limits_and_named_secrets_reach_only_the_containers_that_need_them(tmp_path):
+    shutil.copy(DOCKER / "compose.yaml", tmp_path)
+    (tmp_path / "console.env").write_text("OOC_CONSOLE__TOKENS__ANA=given\n")
+    (tmp_path / "models.env").write_text("OWN_SERVER_KEY=given\n")
+    found = services(tmp_path, OMP_NUM_THREADS="3", HF_HUB_OFFLINE="1", ACT_API_KEY="given")
+
+    def having(name, value="given"):
+        return {service for service, own in found.items() if own.get("environment", {}).get(name) == value}
+
+    calling = {*STAGES, "serve", "topics"} - {"vote"}
+    assert having("OWN_SERVER_KEY") == having("ACT_API_KEY") == having("HF_HUB_OFFLINE", "1") == calling
+    assert having("OMP_NUM_THREADS", "3") >= calling
+    assert having("OOC_CONSOLE__TOKENS__ANA") == {"console"}
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,23 @@ async def test_moderations_gives_categories(decide, model_server):
 
 
 @pytest.mark.parametrize(
+    ("result", "counted", "action"),
+    [
+        ({"flagged": True, "category_scores": {"hate": 0.3, "sexual": 0.1}}, None, "remove"),
+        ({"flagged": True, "categories": {"new": True}, "category_scores": {"hate": 0.3, "new": None}}, None, "remove"),
+        ({"categories": {"hate": True}, "category_scores": {"hate": 0.3}}, {"hate": {"review": 0.5}}, "review"),
+        ({"categories": {"sexual": True}, "category_scores": {"hate": 0.3, "sexual": 0.2}}, {"hate": {}}, "allow"),
+        ({"flagged": False, "categories": {"hate": False}, "category_scores": {"hate": 0.6}}, None, "allow"),
+        ({"categories": {"hate": False}, "category_scores": {"hate": 0.6}}, {"hate": {"remove": 0.55}}, "remove"),
+        ({"categories": {"health": True}, "category_scores": {"health": 0.9, "sexual": 0.1}}, None, "allow"),
+    ],
+)
+async def test_a_providers_own_decision_counts(decide, model_server, result, counted, action):
+    model_server.fault = Fault(200, {"results": [result]})
+    assert (await decide("moderations", counted=counted)).action == action
+
+
+@pytest.mark.parametrize(
     ("answer", "scores"),
     [
         ("spam: yes\nself_harm: no", {"spam": 1, "self_harm": 0}),
@@ -123,6 +140,44 @@ async def test_a_guard_with_a_taxonomy_gets_the_bare_text(decide, model_server, 
     assert raised(await decide(f"guard:{guard}")) == scores
     [call] = model_server.recent
     assert (call.body["model"], len(call.body["messages"]), call.user) == ("guard", 1, TEXT)
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("meta-llama/Llama-Guard-3-1B", list), ("Llama-Guard-4-12B", list), ("llama-guard3:8b", str)]
+)
+async def test_llama_guard_gets_the_text_in_the_form_that_its_template_reads(model_server, name, form):
+    model_server.script = lambda call: "safe"
+    predict = {"classifier": "guard:llama-guard", "name": name, "base_url": model_server.url}
+    async with Pipeline(stages={"predict": predict}) as judge:
+        await judge.decide(TEXT)
+    [call] = model_server.recent
+    assert (type(call.body["messages"][0]["content"]), call.user) == (form, TEXT)
+
+
+async def test_a_guards_other_categories_count_if_the_policy_or_the_task_wants_them(decide, model_server, task):
+    model_server.script = lambda call: "unsafe\nS13"
+    assert (await decide("guard:llama-guard", counted={"elections": {}})).action == "remove"
+    assert (await decide("guard:llama-guard", task=task)).action == "remove"
+
+
+@pytest.mark.parametrize(
+    ("guard", "answer"),
+    [("llama-guard", "unsafe\nS11"), ("qwen3guard", "Safety: Unsafe\nCategories: Suicide & Self-Harm")],
+)
+async def test_a_guards_self_harm_goes_to_a_person(decide, model_server, guard, answer):
+    model_server.script = lambda call: answer
+    verdict = await decide(f"guard:{guard}")
+    assert (verdict.action, verdict.flagged_categories) == ("review", ["self_harm"])
+
+
+async def test_granite_guardian_takes_a_tasks_own_meaning_for_a_risk_that_it_knows(decide, model_server, tmp_path):
+    def template(call):
+        asked = call.body["chat_template_kwargs"]["guardian_config"]
+        return Fault(400) if asked["risk_name"] == "violence" and "risk_definition" in asked else "Yes"
+
+    model_server.script = template
+    (path := tmp_path / "own.toml").write_text(TASK.replace("spam =", "violence ="))
+    assert raised(await decide("guard:granite-guardian", counted={"violence": {}}, task=str(path))) == {"violence": 1}
 
 
 async def test_shieldgemma_is_asked_once_for_each_guideline(decide, model_server):

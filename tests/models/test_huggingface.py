@@ -13,6 +13,7 @@ from ooc_stream import Pipeline
 from ooc_stream.clients.model import Question
 from ooc_stream.errors import SetupError
 from ooc_stream.method.recipe import load_recipes
+from ooc_stream.predictors.hf import runtimes
 from ooc_stream.predictors.hf.classifier import Encoder, HuggingFace
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import ModelSettings
@@ -166,6 +167,26 @@ def test_an_onnx_folder_needs_no_pytorch(transformers, tiny, processes):
     torch.onnx.export(model, sample, folder / "exported.onnx", input_names=names, dynamic_axes=axes, dynamo=False)
     (folder / "model.safetensors").unlink()
     assert in_order(map(json.loads, run(processes, without("torch"), f"hf:{folder}").stdout.splitlines())) == scores
+
+
+async def test_a_sharded_checkpoint_needs_no_pytorch_and_a_missing_shard_is_named(transformers, tiny, monkeypatch):
+    folder = tiny("bert", ["toxic"])
+    scores = reference(transformers, folder)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    model.save_pretrained(shards := shutil.copytree(folder, folder.parent / "shards"), max_shard_size="1MB")
+    (shards / "model.safetensors").unlink()
+    monkeypatch.setattr(runtimes, "find_spec", lambda name: None)
+    monkeypatch.delattr(runtimes, "_torch")
+    assert [each.scores for each in await predict(shards)] == scores
+    min(shards.glob("model-*.safetensors")).unlink()
+    with pytest.raises(SetupError, match=r"lacks some of the files that its model\.safetensors\.index\.json lists"):
+        await predict(shards)
+
+
+async def test_toxic_berts_vocabulary_shows_that_it_reads_only_english(tiny):
+    classifier = HuggingFace(ModelSettings(classifier=f"hf:{tiny('bert')}"), None)
+    await classifier.load()
+    assert classifier.languages == {"en"}
 
 
 @pytest.mark.parametrize(
