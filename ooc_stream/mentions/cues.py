@@ -63,6 +63,8 @@ class Unless(Section):
     describing: Entries = Field(default_factory=list)
     """Things, as in "black coffee", "black and white photos" and "the car is black"."""
     not_before: Entries = added([])
+    only_describing: Entries = added([])
+    """For a word such as "French": before a noun, it is a cue only if the noun is one of these."""
 
 
 class Cues(Section):

@@ -38,7 +38,7 @@ ABUSE = _words("""
 
 JOINED = _words("people person folk folks ban stop love anti pro lives matter")
 """Words that are often run together with a group's name."""
-ACRONYMS = _words("LGBT LGBTQ LGBTI LGBTQI LGBTQIA LGBTIQ GLBT POC BIPOC WOC BAME LDS MTF FTM")
+ACRONYMS = _words("AAPI LGB LGBT LGBTQ LGBTI LGBTQI LGBTQIA LGBTIQ GLBT POC BIPOC WOC BAME LDS MTF FTM")
 PERSON = (" person", " individual")
 PLURALS = ("s", " people", " persons", " folk", " folks", " ppl", " peoples", " individuals")
 
@@ -93,7 +93,7 @@ def form_between(before: str, after: str, trait: bool = False) -> int:
         return BEFORE_NOUN
     if following := _NEXT_WORD.match(after):
         word = following[1].lower()
-        noun = (word not in FUNCTION_WORDS and word not in _PREDICATES) or following[2]
+        noun = may_be_noun(word) or following[2]
         if trait and noun:
             return BEFORE_NOUN
         if (noun or (word in _OPEN_A_PHRASE and previous in ("on", "of"))) and not _is_object(previous, word):
@@ -101,6 +101,10 @@ def form_between(before: str, after: str, trait: bool = False) -> int:
     if trait and previous not in ARTICLES and (previous in _TAKE_AN_ADJECTIVE or _LIST_GOES_ON.match(after)):
         return AFTER_BE
     return AFTER_BE if previous in BE else ALONE
+
+
+def may_be_noun(word: str) -> bool:
+    return bool(word) and word not in FUNCTION_WORDS and word not in _PREDICATES
 
 
 def _is_object(verb: str, following: str) -> bool:

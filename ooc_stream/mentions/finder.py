@@ -53,6 +53,7 @@ class _Unless(NamedTuple):
     not_before: frozenset[str]
     not_after: frozenset[str]
     things: frozenset[str]
+    people: frozenset[str]
 
     def holds(self, words: Words, start: int, stop: int) -> bool:
         previous, following = words.previous(start), words.following(stop)
@@ -61,6 +62,8 @@ class _Unless(NamedTuple):
         if (self.not_after or self.not_before) and not (
             previous in self.not_after or among(following, self.not_before)
         ):
+            return True
+        if self.people and english.may_be_noun(following) and not among(following, self.people):
             return True
         return bool(self.things) and among(self._described(words, start, stop), self.things)
 
@@ -118,9 +121,11 @@ class Finder:
         cores = {}
         for words in dict.fromkeys(phrase(entry) for cues in lists.values() for entry in cues.misspelt):
             if entries := self.entries.get(words):
+                # A slip is too often another language's word, as "queres" is.
+                slipped = [entry._replace(stands=min(entry.stands, Doubt.UNSURE)) for entry in entries]
                 for slip in misspellings(words):
                     if " ".join(slip) not in common:
-                        self.entries.setdefault(slip, entries)
+                        self.entries.setdefault(slip, slipped)
                 if len(words) == 1:
                     cores[words[0]] = len(words[0]) >= _DISTINCTIVE and not entries[0].rules
         lengths = defaultdict(set)
@@ -160,7 +165,8 @@ class Finder:
         )
         rules: dict[str, tuple[_Unless, ...]] = defaultdict(tuple)
         for unless in cues.unless:
-            lists = (unless.words, unless.before, unless.after, unless.not_before, unless.not_after, unless.describing)
+            beside = (unless.before, unless.after, unless.not_before, unless.not_after)
+            lists = (unless.words, *beside, unless.describing, unless.only_describing)
             rule = _Unless(*(frozenset(" ".join(phrase(entry)) for entry in listed) for listed in lists))
             for spelt in rule.words:
                 rules[spelt] += (rule,)
@@ -204,6 +210,7 @@ class Finder:
         end = words.spans[stop - 1][1]
         end += entry.abbreviated and words.text.startswith(".", end)
         keys = words.keys[start:stop]
+        end += "lgb" in keys[-1] and words.text.startswith("+", end)  # As in "LGBTQ+".
         age = int("".join(filter(str.isdecimal, words.written(start + keys.index(AGE)))) or 0) if AGE in keys else None
         return Hit(words.spans[start][0], end, *entry[:5], not self._foreign, in_english, age)
 

@@ -7,18 +7,20 @@ from typing import NamedTuple
 from ooc_stream.mentions.cues import INCIDENTAL, KEPT, Cues
 from ooc_stream.mentions.english import ABUSE, FUNCTION_WORDS, JOINED
 from ooc_stream.mentions.finder import Doubt, Finder, Hit
-from ooc_stream.mentions.languages import UNDETERMINED, Passage, is_readable, passages
-from ooc_stream.mentions.lexicons import ENGLISH, GRAMMAR, lexicon, markers
+from ooc_stream.mentions.languages import IN_ENGLISH, UNDETERMINED, Passage, passages
+from ooc_stream.mentions.lexicons import ENGLISH, GRAMMAR, LANGUAGES, lexicon, markers
 from ooc_stream.mentions.words import Words, phrase
 
 
 class Reading(NamedTuple):
     language: str
-    """Its ISO 639 code, or "und" if the text is too short to tell."""
+    """The main language's ISO 639 code, or "und" if the text has no words."""
     readable: bool
-    """Whether there is a lexicon for the language. If not, the text is not protected."""
+    """Whether there is a lexicon for each of its languages. If not, the text is not wholly protected."""
     hits: list[Hit]
     """In order. Two overlap only where the same words are in two lists."""
+    languages: frozenset[str]
+    """The main language, and any other that a sentence is surely in or that names a group amid English."""
 
     @property
     def groups(self) -> dict[str, list[str]]:
@@ -28,6 +30,12 @@ class Reading(NamedTuple):
             if hit.context != GRAMMAR and hit.kind != "name":
                 found.setdefault(hit.context, set()).update(filter(None, hit.groups))
         return {context: sorted(groups) for context, groups in sorted(found.items()) if groups}
+
+
+class _Search(NamedTuple):
+    language: str
+    doubt: Doubt
+    hits: list[Hit]
 
 
 class Reader:
@@ -42,10 +50,20 @@ class Reader:
 
     def read(self, text: str) -> Reading:
         words = Words.of(text)
-        language, parts = passages(words)
-        hits = [hit for part, passage in parts for hit in self._hits(part, passage)]
+        english = self._english.hits(words, Doubt.NONE, in_english=True)
+        language, parts = passages(words, english)
+        if not self._others and [passage for _, passage in parts] == [IN_ENGLISH]:
+            return Reading(language, True, english, frozenset({language}))
+        hits, languages = [], {language}
+        for part, passage in parts:
+            searches = list(self._searches(part, passage))
+            hits += _merged(searches)
+            languages.add(passage.language)
+            if passage.language == ENGLISH:  # It is what a few words are taken for, until one of them shows otherwise.
+                languages.update(search.language for search in searches if any(hit.context for hit in search.hits))
         # Only of the built-in lists is it known which languages they cover.
-        return Reading(language, is_readable(language, words) or not self._built_in, hits)
+        readable = languages <= {*LANGUAGES, UNDETERMINED} or not self._built_in
+        return Reading(language, readable, hits, frozenset(languages))
 
     def named(self, spelling: str) -> set[tuple[str, str]]:
         """The contexts and groups that a spelling, taken whole, is the name of or an English word for."""
@@ -54,37 +72,20 @@ class Reader:
         entries = (entry for entry in self._english.entries.get(words, ()) if entry.kind not in KEPT | INCIDENTAL)
         return own or {(entry.context, group) for entry in entries for group in entry.groups}
 
-    def _hits(self, words: Words, passage: Passage) -> list[Hit]:
-        found = [hits for hits in self._searches(words, passage) if hits]
-        if len(found) < 2:
-            return found[0] if found else []
-        # The longest wins, then a slur, and then the search that came first.
-        ranked = [(hit, rank) for rank, hits in enumerate(found) for hit in hits]
-        ranked.sort(key=lambda pair: (pair[0].start, -pair[0].end, pair[0].kind != "insult", pair[1]))
-        kept: list[Hit] = []
-        taken: set[str] = set()
-        for hit, _ in ranked:
-            if not kept or hit.start >= kept[-1].end:
-                taken = set()
-            elif hit[:2] != kept[-1][:2] or hit.context in taken:
-                continue
-            kept.append(hit)
-            taken.add(hit.context)
-        return kept
-
-    def _searches(self, words: Words, passage: Passage) -> Iterator[list[Hit]]:
-        in_english = passage.language in (ENGLISH, UNDETERMINED) or passage.lexicons[:1] == ((ENGLISH, Doubt.UNSURE),)
+    def _searches(self, words: Words, passage: Passage) -> Iterator[_Search]:
+        in_english = passage.language in (ENGLISH, UNDETERMINED)
         if self._others:
             # Nothing says which language a user's own list is in, so it is tried on every text.
-            yield self._own.hits(words, Doubt.NONE, in_english)
+            yield _Search(passage.language, Doubt.NONE, self._own.hits(words, Doubt.NONE, in_english))
         for language, doubt in passage.lexicons if self._built_in else ():
             if language == ENGLISH:
-                yield self._english.hits(words, doubt, in_english)
+                yield _Search(language, doubt, self._english.hits(words, doubt, in_english))
             else:
                 hits = _finder(language).hits(words, doubt, in_english=False)
                 if doubt and in_english:  # English has had its say on its own words, as on "black coffee".
                     hits = [hit for hit in hits if phrase(words.text[hit.start : hit.end]) not in self._english.entries]
-                yield [hit._replace(context=name) for hit in hits for name in self._contexts.get(hit.context, ())]
+                named = (hit._replace(context=name) for hit in hits for name in self._contexts.get(hit.context, ()))
+                yield _Search(language, doubt, list(named))
 
     @cached_property
     def _english(self) -> Finder:
@@ -97,6 +98,25 @@ class Reader:
     @cached_property
     def _names(self) -> list[tuple[str, str, tuple[str, ...]]]:
         return [(context, group, phrase(group)) for context, cues in self._built_in.items() for group in cues.groups]
+
+
+def _merged(searches: list[_Search]) -> list[Hit]:
+    found = [(doubt, hits) for _, doubt, hits in searches if hits]
+    if len(found) < 2:
+        return found[0][1] if found else []
+    # The longest wins, then the passage's own language ("Muslime" is a slur only in English), and then a slur.
+    ranked = [(hit, doubt) for doubt, hits in found for hit in hits]
+    ranked.sort(key=lambda pair: (pair[0].start, -pair[0].end, pair[1], pair[0].kind != "insult"))
+    kept: list[Hit] = []
+    taken, least = set[str](), Doubt.NONE
+    for hit, doubt in ranked:
+        if not kept or hit.start >= kept[-1].end:
+            taken, least = set(), doubt
+        elif hit[:2] != kept[-1][:2] or hit.context in taken or doubt > least:
+            continue
+        kept.append(hit)
+        taken.add(hit.context)
+    return kept
 
 
 def _common_english() -> frozenset[str]:

@@ -28,7 +28,7 @@ _ASCII_WORD = re.compile(f"([A-Za-z0-9]{{1,{MAX_WORD_CHARS}}})")
 """The same, and faster, for a text with no letter `_BEYOND_ASCII`."""
 _BEYOND_ASCII = regex.compile(rf"[[{_LETTER}{_SILENT}]--\p{{ASCII}}]", regex.VERSION1)
 _HUMP = regex.compile(r"\p{Lu}?\P{Lu}+|\p{Lu}+(?!\p{Ll})")
-_JOINT = re.compile(r"\s{1,2}|[-_'\u2019\u2010-\u2013]?")
+_JOINT = re.compile(r"\s{1,2}|\+ |[-_'\u2019\u2010-\u2013]?")
 _ABBREVIATIONS = TITLES | {"st", "mt", "col", "gov", "rep", "sen"}
 
 

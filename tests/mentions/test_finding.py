@@ -94,7 +94,7 @@ def test_each_sentence_of_a_mixed_text_is_read_in_its_own_language():
         ("私はイスラム教徒が嫌いです", "ja", False),
         ("Müslümanlardan nefret ediyorum, hepsi gitmeli", "tr", False),
         ("mujhe sabhi aurato se nafrat hai", "hi", True),
-        ("ok", "und", True),
+        ("ok", "en", True),
         ("👍", "und", True),
     ],
 )

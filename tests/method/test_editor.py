@@ -151,8 +151,8 @@ def test_texts_that_differ_only_in_their_cues_get_the_same_slots_and_fills(seed)
 def test_a_text_that_imitates_slots_is_kept_to_the_character(parts):
     noise = "".join(parts)
     assert filled(noise) == {noise}
-    assert filled(f"{noise} to Muslims {noise}x".replace("\n", "")) == {
-        f"{noise} to {group} {noise}x".replace("\n", "") for group in ("Muslims", "Christians")
+    assert filled(f"{noise} we talked with Muslims about this {noise}x".replace("\n", "")) == {
+        f"{noise} we talked with {group} about this {noise}x".replace("\n", "") for group in ("Muslims", "Christians")
     }
 
 

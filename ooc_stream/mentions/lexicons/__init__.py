@@ -122,6 +122,13 @@ def _markers() -> dict[str, frozenset[str]]:
 
 
 @cache
+def signs() -> dict[str, frozenset[str]]:
+    """The keys of the words that show each language, among them some languages without a lexicon."""
+    more = {language: frozenset(phrase(words)) for language, words in read_toml(_FOLDER / "signs.toml").items()}
+    return more | {language: words | more.get(language, frozenset()) for language, words in _markers().items()}
+
+
+@cache
 def edition() -> str:
     """Changes with any built-in word."""
     content = b"".join(path.read_bytes().replace(b"\r\n", b"\n") for path in sorted(_FOLDER.rglob("*.toml")))
