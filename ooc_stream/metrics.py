@@ -21,6 +21,9 @@ TRIM_FAILING = _gauge("ooc_trim_failing", "1 while the stage cannot delete the t
 SKIPPED = _counter("ooc_skipped_records", "Records in our own topics that could not be read.", ["topic"])
 RECORD_READ_TO = _gauge("ooc_record_read_to_timestamp_seconds", "The record is whole up to then.", ["deployment"])
 DECISION_DELAY = _gauge("ooc_decision_delay_seconds", "How overdue the oldest unsent decision is.", ["deployment"])
+OUTCOME_DELAY = _gauge(
+    "ooc_outcome_delay_seconds", "The age of the oldest outcome that a receiver lacks.", ["deployment", "receiver"]
+)
 STAGE_SECONDS = _histogram("ooc_stage_seconds", "An item's time in one stage.", ["stage"])
 CALLS = _counter("ooc_calls", "Model calls, by outcome: ok, throttled or failed.", ["stage", "outcome"])
 TOKENS = _counter("ooc_tokens", "Tokens, by kind: prompt or completion.", ["stage", "kind"])

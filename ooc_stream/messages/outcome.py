@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from ooc_stream.messages.envelope import Action
 from ooc_stream.messages.fields import Message
+from ooc_stream.messages.statement import Statement
 
 Basis = Literal["verdict", "decision", "edit", "failure", "deadline", "forgotten"]
 AppealResult = Literal["upheld", "reversed", "expired"]
@@ -24,7 +25,7 @@ class Outcome(Message):
     """One change of a comment's standing. Take its `action` if its `sequence` is the highest that you have seen."""
 
     id: str
-    sequence: int = Field(description="It rises with each change of this id, though not always by one.")
+    sequence: int = Field(description="It rises with each change of this id, not by one, and needs 64 bits.")
     action: Action = Field(description="`review` means that the comment waits for a person; another outcome follows.")
     by: Literal["model", "person"] = Field(description="`model` for all that no person decided.")
     text_hash: str = Field(description="The text that it is about. Empty if the site decided before we had a text.")
@@ -37,6 +38,9 @@ class Outcome(Message):
     rule: str | None = Field(None, description="The rule that the moderator applied.")
     moderator: str | None = Field(None, description="Who decided. It is for your team, and not for the author.")
     appeal: AnsweredAppeal | None = Field(None, description="The appeal that this outcome answers.")
+    statement: Statement | None = Field(
+        None, description="What to tell the author: with a removal, its reversal, and the answer to an appeal."
+    )
     task: str
     verdict_id: str | None = Field(None, description="The latest verdict on the text.")
     revision: int | None = None

@@ -33,6 +33,13 @@ class Entry(BaseModel):
     dead_letters: int = 0
     """How many of each were written. They are keyed by number and id, so that forgetting can name them all."""
     forgotten: bool = False
+    forgotten_ms: int | None = None
+    """When that was asked. Earlier releases did not note it."""
+
+    def is_forgotten(self, place: Place, seen_at: float | None = None) -> bool:
+        """Whether a request to forget covers this text. One that was published after the request is a new one."""
+        published = min(place.time_ms, seen_at * 1000) if seen_at else place.time_ms
+        return self.forgotten and published <= (self.forgotten_ms or published)
 
     def admit(self, verdict: Verdict, place: Place, seen_at: float | None = None) -> bool:
         """Notes a verdict, marks it if it was overtaken, and says whether it is to be published."""

@@ -12,16 +12,17 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from ooc_stream.errors import SetupError
 from ooc_stream.messages import text_hash
+from ooc_stream.records.tables import positions
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-REVISION = "1"
+REVISION = "2"
 
 _PATIENCE_SECONDS = 20
 _LEAST_FREE_BYTES = 256 << 20
@@ -184,6 +185,16 @@ def add_to(db: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     added = insert(db, table)
     sums = {column.name: column + added.excluded[column.name] for column in table.c if not column.primary_key}
     db.execute(added.on_conflict_do_update(index_elements=list(table.primary_key), set_=sums), rows)
+
+
+def number_of(db: Connection, name: str) -> int:
+    """A partition's next offset, or another number that the record keeps by name. It begins at 0."""
+    return db.scalar(select(positions.c.next).where(positions.c.stream == name)) or 0
+
+
+def set_number(db: Connection, name: str, number: int) -> None:
+    moved = insert(db, positions).values(stream=name, next=number)
+    db.execute(moved.on_conflict_do_update(index_elements=["stream"], set_={"next": number}))
 
 
 def in_parts(values: Iterable[T]) -> Iterator[Sequence[T]]:

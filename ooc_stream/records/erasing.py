@@ -1,69 +1,96 @@
 """Forgets ids, and lets go of what has been kept for long enough."""
 
-from collections.abc import Collection
-from math import inf
-from typing import NamedTuple, Self
+from collections.abc import Collection, Mapping
+from typing import Any
 
-from sqlalchemy import Connection, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Table, select, tuple_
 
-from ooc_stream.messages import text_hash
-from ooc_stream.records import tables
+from ooc_stream.messages import Trace, text_hash
+from ooc_stream.records import history, outcomes, tables
 from ooc_stream.records.database import in_parts, insert
-from ooc_stream.settings import Settings
+from ooc_stream.records.terms import Keeping
 
 AT_ONCE = 1000
 
-
-class Keeping(NamedTuple):
-    """For how many seconds each thing is kept."""
-
-    texts: float
-    labels: float
-    verdicts: float
-    requests_to_forget: float
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        kafka, retention = settings.kafka, settings.record.retention
-        return cls(
-            # A shadow has no moderators, and once its workers are stopped nothing would be there to delete its texts.
-            texts=kafka.trace_retention.total_seconds() if kafka.traces and not kafka.shadow_of else 0,
-            labels=kafka.retention.total_seconds(),
-            verdicts=retention.total_seconds() if retention else inf,
-            # By then no topic has anything from before the request.
-            requests_to_forget=max(kafka.retention, kafka.ledger_horizon).total_seconds(),
-        )
+_HISTORY = (tables.verdicts, tables.decisions, tables.events, tables.outcomes)
 
 
 def forget(db: Connection, ids: Collection[str], now: float) -> None:
-    """Decisions stay, as the moderators' own acts; they hold no text and no group. So do the totals."""
-    for part in in_parts(ids):
-        for table in (tables.traces, tables.queue, tables.labels, tables.verdicts, tables.examples):
+    forget_as_asked(db, dict.fromkeys(ids, now), now)
+
+
+def forget_as_asked(db: Connection, asked: Mapping[str, float], now: float) -> None:
+    """Each id is given with the time of its request. A text that was published after that is a new one, and stays.
+
+    Decisions stay too, as the moderators' own acts; they hold no text and no group. So do the totals.
+    """
+    known = forgotten_among(db, asked)
+    asked = {item: at for item, at in asked.items() if at > known.get(item, 0)}
+    for part in in_parts(asked):
+        rows = (row for own in history.rows_by_item(db, tables.traces, part).values() for row in own)
+        new = [row for row in rows if is_new(Trace.model_validate_json(row.body), row.at, asked[row.item])]
+        for table in (tables.traces, tables.verdicts):
+            spared = table.c.verdict_id.in_([row.verdict_id for row in new])
+            db.execute(table.delete().where(table.c.item.in_(part), ~spared))
+        for table in (tables.labels, tables.examples, tables.events, tables.counted):
             db.execute(table.delete().where(table.c.item.in_(part)))
-        noted = insert(db, tables.forgotten).on_conflict_do_update(index_elements=["digest"], set_={"at": now})
-        db.execute(noted, [{"digest": text_hash(item), "at": now} for item in part])
+        ended = set(part) - {row.item for row in new}
+        for table in (tables.queue, tables.unsettled):
+            db.execute(table.delete().where(table.c.item.in_(ended)))
+        outcomes.erase(db, ended, now)
+        noted = insert(db, tables.forgotten)
+        noted = noted.on_conflict_do_update(index_elements=["digest"], set_={"at": noted.excluded.at})
+        db.execute(noted, [{"digest": text_hash(item), "at": asked[item]} for item in part])
 
 
-def forgotten_among(db: Connection, ids: Collection[str]) -> set[str]:
-    digests, column = {text_hash(item): item for item in ids}, tables.forgotten.c.digest
-    return {digests[each] for part in in_parts(digests) for each in db.scalars(select(column).where(column.in_(part)))}
+def is_new(trace: Trace, at: float, asked: float) -> bool:
+    """Whether a text was published after a request to forget its id. `at` is when its trace was."""
+    return min(trace.place.time_ms / 1000, at) > asked
+
+
+def forgotten_among(db: Connection, ids: Collection[str]) -> dict[str, float]:
+    """With the time of each one's latest request."""
+    digests, table = {text_hash(item): item for item in ids}, tables.forgotten
+    rows = (row for part in in_parts(digests) for row in db.execute(select(table).where(table.c.digest.in_(part))))
+    return {digests[row.digest]: row.at for row in rows}
 
 
 def expire(db: Connection, keeping: Keeping, now: float) -> int:
     """Deletes a part of what is too old, so that other writers get their turn, and returns how many rows."""
-    queue, decisions = tables.queue, tables.decisions
-    delivered = decisions.c.delivery.in_(["sent", "withdrawn"])
-    count = 0
+    queue, traces, events = tables.queue, tables.traces, tables.events
+    unappealable = select(traces.c.number).where(traces.c.kept_from.between(1, now - keeping.removed_texts))
+    count = db.execute(
+        traces.update().where(traces.c.number.in_(unappealable.limit(AT_ONCE))).values(kept_from=0)
+    ).rowcount
+    worded = select(events.c.number).where(events.c.words.is_not(None), events.c.at <= now - keeping.texts)
+    worded = worded.where(~_has(queue, events)).limit(AT_ONCE)
+    count += db.execute(events.update().where(events.c.number.in_(worded)).values(words=None)).rowcount
     for table, old in (
-        (queue, queue.c.review.in_([True, False]) & (queue.c.at <= now - keeping.texts)),
-        (tables.traces, tables.traces.c.at <= now - keeping.texts),
+        (queue, ~queue.c.review & (queue.c.at <= now - keeping.texts)),
+        (traces, (traces.c.kept_from == 0) & (traces.c.at <= now - keeping.texts) & ~_has(tables.unsettled, traces)),
         (tables.labels, tables.labels.c.at <= now - keeping.labels),
-        (tables.verdicts, tables.verdicts.c.at <= now - keeping.verdicts),
-        # While its text is here, a decision is what keeps an item out of the queue.
-        (decisions, (decisions.c.at <= now - max(keeping.verdicts, keeping.texts)) & delivered),
         (tables.forgotten, tables.forgotten.c.at <= now - keeping.requests_to_forget),
         (tables.sessions, tables.sessions.c.until <= now),
     ):
         doomed = select(*table.primary_key).where(old).limit(AT_ONCE)
         count += db.execute(table.delete().where(tuple_(*table.primary_key).in_(doomed))).rowcount
+    return count + _expire_histories(db, now - keeping.verdicts)
+
+
+def _expire_histories(db: Connection, cutoff: float) -> int:
+    """A history goes whole or not at all, since a verdict that outlived a person's decision would overrule it."""
+    count, decisions = 0, tables.decisions
+    for table in _HISTORY if cutoff > 0 else ():
+        young = [_has(other := each.alias(), table, other.c.at + 0 > cutoff) for each in _HISTORY]
+        busy = [_has(each, table) for each in (tables.queue, tables.traces, tables.unsettled, tables.deliveries)]
+        busy.append(_has(other := decisions.alias(), table, other.c.delivery.concat("").in_(["waiting", "sending"])))
+        old = select(table.c.item).where(table.c.at <= cutoff, *(~each for each in young + busy)).limit(AT_ONCE)
+        for part in in_parts(set(db.scalars(old))):
+            for each in (*_HISTORY, tables.counted):
+                count += db.execute(each.delete().where(each.c.item.in_(part))).rowcount
     return count
+
+
+def _has(table: Any, outer: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Whether `table` has a row about the id of the outer query's row."""
+    return select(table.c.item).where(table.c.item == outer.c.item, *conditions).exists()

@@ -1,101 +1,116 @@
-"""The review queue: the texts that wait for a person. An entry leaves when it is decided, edited or forgotten.
+"""The queue: the comments that wait for a person. Each has one entry, whatever and however many its reasons.
 
-It has two lanes. Verdicts whose action is `review` are served worst first. Audit samples are served in the order of
-their arrival, whatever their verdict, since labelling the flagged ones first would skew the audit. A sample is blind in
-either lane. A seat, which is one signed-in browser, holds one entry at a time, and nobody else gets that one meanwhile.
+It has two lanes. Reviews, appeals and reports are served worst first. Audit samples are served in the order of their
+arrival, whatever their verdict, since labelling the flagged ones first would skew the audit. A sample is blind in either
+lane. A seat, which is one signed-in browser, holds one entry at a time, and nobody else gets that one meanwhile.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 
 from ooc_stream.messages import Label, Trace, Verdict
-from ooc_stream.messages.decision import Decision
-from ooc_stream.records.database import in_parts
-from ooc_stream.records.history import bodies_about, labels_of
+from ooc_stream.records.history import NO_VERDICT, History, labels_of, rows_by_item
 from ooc_stream.records.tables import decisions, queue, traces
+from ooc_stream.records.terms import Terms
+from ooc_stream.standing.facts import Appealed
+from ooc_stream.standing.fold import Standing
+
+Why = Literal["self_harm", "appeal", "edit", "failed", "review", "report", "sample"]
+"""The first of these that applies."""
 
 _SAMPLE_EVERY = 4
 """While both lanes have work, one decision in so many is on a sample."""
 
-_Query = Select[Any, Any, Any, Any]
 _WORST_FIRST = queue.c.urgency.desc()
 _SAME_VERDICT = [traces.c[name] == queue.c[name] for name in ("item", "task", "verdict_id")]
+_IN_NOBODYS_HANDS = {"seat": None, "held_until": 0, "in_turn": False, "skipped_by": None}
+
+
+class Place(NamedTuple):
+    """What decides a comment's entry."""
+
+    history: History
+    standing: Standing
+    due: float | None
 
 
 class Waiting(NamedTuple):
-    trace: Trace
+    item: str
+    task: str
+    trace: Trace | None
     at: float
     urgency: float
     held_until: float
+    due: float | None
+    why: Why
+    reports: int
 
 
 class Backlog(NamedTuple):
     reviews: int
+    """All that need a decision, whatever the reason."""
     samples: int
-    """Those that need no review besides."""
+    """Those that need only a label."""
     oldest_review: float | None
+    self_harm: int
+    appeals: int
+    reported: int
 
 
-def enter(db: Connection, verdicts: Sequence[tuple[Verdict, float]]) -> None:
-    """Each verdict takes the place of its item's entry, whether or not it needs a person itself."""
-    latest = {(verdict.id, verdict.task): (verdict, at) for verdict, at in verdicts}
-    for task in {task for _, task in latest}:
-        for part in in_parts(item for item, its_task in latest if its_task == task):
-            db.execute(queue.delete().where(queue.c.item.in_(part), queue.c.task == task))
-    if rows := [_entry(verdict, at) for verdict, at in latest.values() if needs_person(verdict)]:
-        db.execute(queue.insert(), rows)
-        settle(db, {row["item"] for row in rows})
-
-
-def settle(db: Connection, ids: Collection[str]) -> None:
-    """Takes out what is done: decided here, or a mere sample that has a label from anywhere."""
-    entries = [row for part in in_parts(ids) for row in db.execute(select(queue).where(queue.c.item.in_(part)))]
-    ids = {entry.item for entry in entries}
-    acts = [Decision.model_validate_json(body) for body, _ in bodies_about(db, decisions, ids)]
-    standing = select(decisions.c.item, decisions.c.task, decisions.c.verdict_id).where(decisions.c.stands)
-    decided = {tuple(row) for part in in_parts(ids) for row in db.execute(standing.where(decisions.c.item.in_(part)))}
-    # A decision's own label comes back through the topic, perhaps after the decision was undone.
-    echoes = {(act.id, act.decided_at) for act in acts}
+def arrange(db: Connection, terms: Terms, ids: Collection[str], places: Sequence[Place], now: float) -> None:
+    """Makes these ids' entries anew. One whose text is the same stays in the hands that hold it."""
+    before = {(row.item, row.task): row for rows in rows_by_item(db, queue, ids).values() for row in rows}
+    drawn = {place[0][:2] for place in places if _is_drawn(place, now - terms.keeping.texts)}
+    places = [place for place in places if place.standing.waits or place[0][:2] in drawn]
     labels: dict[str, list[tuple[Label, float]]] = defaultdict(list)
-    for label, at in labels_of(db, ids):
-        if label.label and (label.id, label.labelled_at) not in echoes:
-            labels[label.id].append((label, at))
-    for entry in entries:
-        own = [
-            (label, at)
-            for label, at in labels[entry.item]
-            if label.task in (None, entry.task) and label.text_hash in (None, entry.text_hash)
-        ]
-        later = [label for label, at in own if (label.labelled_at.timestamp() if label.labelled_at else at) > entry.at]
-        this = queue.c.item == entry.item, queue.c.task == entry.task
-        if (entry.item, entry.task, entry.verdict_id) in decided or (own and not entry.review):
-            db.execute(queue.delete().where(*this))
-        elif later:
-            # It needs no label now, but still a decision, for which the enforcing service waits.
-            db.execute(queue.update().where(*this).values(labelled=True))
+    for label, at in labels_of(db, {place.history.item for place in places}):
+        labels[label.id].append((label, at))
+    rows = []
+    for place in places:
+        key, standing = (place.history.item, place.history.task), place.standing
+        given = _labelled_at(place, labels[key[0]])
+        if standing.waits or not given:
+            row = _entry(place, key in drawn) | _IN_NOBODYS_HANDS
+            # It needs no label now, but still a decision, for which the site waits.
+            row["labelled"] = any(at > standing.written_at for at in given) or not (standing.undecided or key in drawn)
+            if (old := before.get(key)) and old.text_hash == standing.text_hash:
+                row |= {name: getattr(old, name) for name in _IN_NOBODYS_HANDS}
+                row["in_turn"] &= row["sample"]
+            rows.append(row)
+    for item, task in before:
+        db.execute(queue.delete().filter_by(item=item, task=task))
+    if rows:
+        db.execute(queue.insert(), rows)
 
 
 def take(
-    db: Connection, seat: str, now: float, seconds: float, texts_since: float, choice: tuple[str, str] | None
+    db: Connection, seat: str, now: float, seconds: float, barred: str | None, choice: tuple[str, str] | None
 ) -> bool:
-    """Gives the seat an entry, if it holds none: the next, or the chosen item and task. False if none is free."""
-    db.execute(queue.delete().where(queue.c.seat == seat, queue.c.at <= texts_since))
-    free = or_(queue.c.held_until <= now, queue.c.seat == seat) & (queue.c.at + 0 > texts_since)
-    unskipped = free & queue.c.skipped_by.is_distinct_from(seat)
+    """Gives the seat an entry, if it holds none: the next, or the chosen item and task. False if none is free.
+
+    Appeals against the decisions of the moderator named in `barred` are passed over.
+    """
+    free = or_(queue.c.held_until <= now, queue.c.seat == seat)
+    if barred:
+        free &= queue.c.decider.is_distinct_from(barred.casefold())
+    unskipped = free & ~func.coalesce(queue.c.skipped_by, "").contains(seat, autoescape=True)
     key = select(queue.c.item, queue.c.task).limit(1)
     lanes = [
         (key.where(queue.c.review, unskipped).order_by(_WORST_FIRST), False),
         (key.where(queue.c.sample, unskipped).order_by(queue.c.at), True),
     ]
-    if (db.scalar(select(func.max(decisions.c.number))) or 0) % _SAMPLE_EVERY == _SAMPLE_EVERY - 1:
+    sample_next = (db.scalar(select(func.max(decisions.c.number))) or 0) % _SAMPLE_EVERY == _SAMPLE_EVERY - 1
+    if sample_next and not db.execute(key.where(queue.c.why == "self_harm", unskipped)).first():
         lanes.reverse()
     if choice:
         lanes = [(key.where(queue.c.item == choice[0], queue.c.task == choice[1], free), False)]
-    elif db.execute(queue.update().filter_by(seat=seat).values(held_until=now + seconds)).rowcount:
+    elif db.execute(queue.update().where(queue.c.seat == seat, free).values(held_until=now + seconds)).rowcount:
         return True
+    else:
+        release(db, seat)
     for lane, in_turn in lanes:
         if found := db.execute(lane).first():
             hand_over(db, found.item, found.task, seat, now + seconds, in_turn)
@@ -113,34 +128,42 @@ def release(db: Connection, seat: str) -> None:
 
 
 def skip(db: Connection, seat: str, item: str) -> None:
-    """Leaves the seat's entry to the others."""
-    if db.execute(queue.update().filter_by(seat=seat, item=item).values(skipped_by=seat)).rowcount:
+    """Leaves the seat's entry to the others. `skipped_by` has the seats that did so, one after another."""
+    skipped = func.coalesce(queue.c.skipped_by, "") + seat
+    if db.execute(queue.update().filter_by(seat=seat, item=item).values(skipped_by=skipped)).rowcount:
         release(db, seat)
 
 
 def unskip(db: Connection, seat: str) -> None:
-    db.execute(queue.update().filter_by(skipped_by=seat).values(skipped_by=None))
+    others = func.nullif(func.replace(queue.c.skipped_by, seat, ""), "")
+    db.execute(queue.update().where(queue.c.skipped_by > "").values(skipped_by=others))
 
 
-def held(db: Connection, seat: str, texts_since: float) -> Waiting | None:
-    return next(iter(_waiting(db, _with_traces(queue.c.seat == seat), texts_since)), None)
+def held(db: Connection, seat: str) -> Waiting | None:
+    return next(iter(_waiting(db, _with_traces(queue.c.seat == seat))), None)
 
 
-def worst(db: Connection, count: int, texts_since: float) -> list[Waiting]:
+def worst(db: Connection, count: int) -> list[Waiting]:
     """Without the samples: to be seen in this list would tell that they were flagged."""
-    return _waiting(db, _with_traces(queue.c.review, ~queue.c.sample).order_by(_WORST_FIRST).limit(count), texts_since)
+    return _waiting(db, _with_traces(queue.c.review, ~queue.c.sample).order_by(_WORST_FIRST).limit(count))
+
+
+def appeals(db: Connection, count: int) -> list[Waiting]:
+    """The one whose time runs out first comes first."""
+    return _waiting(db, _with_traces(queue.c.why == "appeal").order_by(queue.c.due + 0).limit(count))
 
 
 def unlabelled(db: Connection, since: float) -> list[Trace]:
     """For a review sheet, in the order of arrival, which tells nothing of the verdicts."""
-    return [each.trace for each in _waiting(db, _with_traces(~queue.c.labelled).order_by(queue.c.at), since)]
+    entries = _waiting(db, _with_traces(~queue.c.labelled, queue.c.at > since).order_by(queue.c.at))
+    return [each.trace for each in entries if each.trace]
 
 
 def backlog(db: Connection) -> Backlog:
-    count = select(func.count()).select_from(queue)
-    reviews = db.scalar(count.where(queue.c.review)) or 0
+    counts = {why: count for why, count in db.execute(select(queue.c.why, func.count()).group_by(queue.c.why))}
     oldest = db.scalar(select(queue.c.at).where(queue.c.review).order_by(queue.c.at).limit(1))
-    return Backlog(reviews, (db.scalar(count) or 0) - reviews, oldest)
+    samples, reasons = counts.pop("sample", 0), (counts.get(why, 0) for why in ("self_harm", "appeal", "report"))
+    return Backlog(sum(counts.values()), samples, oldest, *reasons)
 
 
 def sample_turn(db: Connection) -> float | None:
@@ -150,29 +173,60 @@ def sample_turn(db: Connection) -> float | None:
     return turn
 
 
-def needs_person(verdict: Verdict) -> bool:
-    return _needs_review(verdict) or verdict.audit_sample
+def _is_drawn(place: Place, texts_since: float) -> bool:
+    """Whether it is a spot check that can still be made blind. Some reasons to wait give the verdict away."""
+    standing, facts = place.standing, place.history.facts
+    if not (standing.judged and standing.judged.verdict.audit_sample and standing.judged.at > texts_since):
+        return False
+    told = standing.held or standing.judged.verdict.reason == "self_harm" or Appealed in map(type, facts)
+    return not (standing.decision or place.history.revealed or told)
 
 
-def _needs_review(verdict: Verdict) -> bool:
-    return verdict.action == "review" or verdict.status == "needs_review"  # Version 0.1.0 wrote no action.
+def _labelled_at(place: Place, labels: list[tuple[Label, float]]) -> list[float]:
+    """Of its text's labels from elsewhere. A decision's own comes back through the topic, perhaps after its undo."""
+    echoes = {act.decision.decided_at for act in place.history.acts}
+    return [
+        label.labelled_at.timestamp() if label.labelled_at else at
+        for label, at in labels
+        if label.label and label.labelled_at not in echoes
+        if label.task in (None, place.history.task) and label.text_hash in (None, place.standing.text_hash)
+    ]
 
 
-def _entry(verdict: Verdict, at: float) -> dict[str, Any]:
+def _entry(place: Place, sample: bool) -> dict[str, Any]:
+    standing, judged, appeal = place.standing, place.standing.judged, place.standing.appeal
+    why = _why(standing)
+    times = [standing.written_at if standing.undecided or sample else None, appeal and appeal.filed.at]
+    at = min(filter(None, [*times, standing.reports_since]))
+    urgency = max(_urgency(judged.verdict) if judged else 0.5, standing.reports / (standing.reports + 1))
     return {
-        "item": verdict.id,
-        "task": verdict.task,
-        "verdict_id": verdict.verdict_id,
-        "text_hash": verdict.text_hash,
+        "item": place.history.item,
+        "task": place.history.task,
+        "verdict_id": judged.id if judged else NO_VERDICT,
+        "text_hash": standing.text_hash,
         "at": at,
-        "review": _needs_review(verdict),
-        "sample": verdict.audit_sample,
+        "review": standing.waits,
+        "sample": sample,
         # Of equals the older comes first, with no second column to sort by.
-        "urgency": _urgency(verdict) - at * 1e-12,
-        "labelled": False,
-        "held_until": 0,
-        "in_turn": False,
+        "urgency": {"self_harm": 3, "appeal": 2}.get(why, urgency) - at * 1e-12,
+        "why": why,
+        "reports": standing.reports,
+        "decider": appeal.decider.casefold() if appeal and appeal.decider else None,
+        "due": place.due,
     }
+
+
+def _why(standing: Standing) -> Why:
+    judged = standing.judged if standing.undecided else None
+    reasons: dict[Why, object] = {
+        "self_harm": judged and judged.verdict.reason == "self_harm",
+        "appeal": standing.appeal,
+        "edit": standing.basis == "edit",
+        "failed": judged and judged.failed,
+        "review": judged,
+        "report": standing.reports,
+    }
+    return next((why for why, applies in reasons.items() if applies), "sample")
 
 
 def _urgency(verdict: Verdict) -> float:
@@ -186,14 +240,14 @@ def _urgency(verdict: Verdict) -> float:
     return (known[0] + max(known)) / 2 if known else 0.5
 
 
-def _with_traces(*conditions: ColumnElement[bool]) -> _Query:
+def _with_traces(*conditions: ColumnElement[bool]) -> Select[Any]:
     body = select(traces.c.body).where(*_SAME_VERDICT).scalar_subquery()
-    return select(body, queue.c.at, queue.c.urgency, queue.c.held_until).where(*conditions)
+    return select(queue, body.label("body")).where(*conditions)
 
 
-def _waiting(db: Connection, query: _Query, since: float) -> list[Waiting]:
-    return [
-        Waiting(Trace.model_validate_json(body), at, urgency + at * 1e-12, held_until)
-        for body, at, urgency, held_until in db.execute(query)
-        if body and at > since
-    ]
+def _waiting(db: Connection, query: Select[Any]) -> list[Waiting]:
+    def waiting(row: Any) -> Waiting:
+        trace, urgency = Trace.model_validate_json(row.body) if row.body else None, min(row.urgency + row.at * 1e-12, 1)
+        return Waiting(row.item, row.task, trace, row.at, urgency, row.held_until, row.due, row.why, row.reports)
+
+    return [waiting(row) for row in db.execute(query)]

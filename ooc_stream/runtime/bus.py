@@ -17,6 +17,8 @@ INPUTS: dict[Stage, tuple[str, ...]] = {
 
 ORIGIN_HEADER = "ooc-origin"
 KIND_HEADER = "ooc-kind"
+ASKED_HEADER = "ooc-asked"
+"""On intake's copies of a request to forget: when that was published, in milliseconds."""
 
 Headers = Sequence[tuple[str, bytes]]
 Payload = bytes | Message
@@ -48,7 +50,7 @@ class Final(NamedTuple):
     headers: Headers = ()
     received_at: float = 0.0
     seen_at: float | None = None
-    """Of a trace: the times in its envelope."""
+    """Of a trace: the times in its envelope. A request to forget has the first, if it came through intake."""
 
 
 Output = Out | Final
@@ -59,9 +61,14 @@ def entering_again(item_id: str, item: bytes, origin: Origin) -> Out:
     return Out("replays", item_id, item, [(ORIGIN_HEADER, origin.model_dump_json().encode())])
 
 
-def to_ledger(item_id: str, kind: type[Ledgered], value: Payload) -> Out:
+def asked_at(headers: Headers) -> float | None:
+    written = dict(headers).get(ASKED_HEADER) or b""
+    return int(written) / 1000 if written.isdigit() and len(written) < 16 else None
+
+
+def to_ledger(item_id: str, kind: type[Ledgered], value: Payload, headers: Headers = ()) -> Out:
     """These go through vote, whose ledger knows what is kept about an id, and whether it was forgotten."""
-    return Out("vote", item_id, value, [(KIND_HEADER, kind.__name__.encode())])
+    return Out("vote", item_id, value, [(KIND_HEADER, kind.__name__.encode()), *headers])
 
 
 class Link(Protocol):

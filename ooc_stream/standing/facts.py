@@ -31,6 +31,8 @@ class Decided(NamedTuple):
     rule: str | None = None
     on_site: bool = False
     """It was made in the site's own tools, which may know a text that we do not."""
+    blind: bool = False
+    """It was a spot check, served in its turn."""
 
 
 class Undone(NamedTuple):
@@ -49,6 +51,8 @@ class Appealed(NamedTuple):
 class Reported(NamedTuple):
     id: str
     at: float
+    reports: int = 1
+    """Of a run of them, which has the first one's id and time."""
 
 
 class ReviewLapsed(NamedTuple):

@@ -55,6 +55,8 @@ class Standing(NamedTuple):
     decision: Decided | None
     held: bool
     """It is an edit of what a person removed, and no person has decided on it."""
+    provisional: bool
+    """The model has acted on it, and still asks for a person."""
     appeal: Appeal | None
     """The open one."""
     answered: Appeal | None
@@ -75,7 +77,7 @@ class Standing(NamedTuple):
 
     @property
     def undecided(self) -> bool:
-        return self.action == "review" and self.basis != "unjudged"
+        return self.provisional or (self.action == "review" and self.basis != "unjudged")
 
     @property
     def waits(self) -> bool:
@@ -138,7 +140,7 @@ class _State:
                 decider = before.decision.moderator if before and before.decision else None
                 self.appeal = Appeal(fact, before.action if before else "review", decider)
             case Reported():
-                self.reports, self.reports_since = self.reports + 1, self.reports_since or fact.at
+                self.reports, self.reports_since = self.reports + fact.reports, self.reports_since or fact.at
             case ReviewLapsed() if before and before.undecided and before.text_hash == fact.text_hash:
                 self.texts[-1].lapse = fact
             case AppealLapsed() if self.appeal:
@@ -200,6 +202,7 @@ class _State:
             judged=text.judged,
             decision=ruling.decision if ruling else None,
             held=held,
+            provisional=bool(not (ruling or text.lapse) and text.judged and text.judged.verdict.status != "decided"),
             appeal=self.appeal,
             answered=self.answered,
             reports=self.reports,

@@ -52,6 +52,8 @@ def untold(item: str, task: str, steps: Sequence[Standing], told: Outcome | None
     but the present standing always is if it differs.
     """
     causes = [step.cause.id for step in steps]
+    if told and told.cause_id not in causes and _knows_more(told, steps[-1]):
+        return []
     start = 0 if not told else causes.index(told.cause_id) + 1 if told.cause_id in causes else len(steps)
     news = []
     for step in steps[min(start, len(steps) - 1) :]:
@@ -65,6 +67,12 @@ def closing(told: Outcome, now: float) -> Outcome | None:
     ended = {"action": "remove", "basis": "forgotten", "cause_id": f"forgotten-{told.sequence}", "at": _time(now)}
     kept = told.model_dump(include={"id", "sequence", "by", "text_hash", "task", "revision"})
     return Outcome.model_validate(kept | ended) if told.action == "review" else None
+
+
+def _knows_more(told: Outcome, standing: Standing) -> bool:
+    """Of an outcome whose cause this history lacks, since another record told it or this one was rebuilt."""
+    overruled = told.by == "person" != standing.by and told.text_hash == standing.text_hash
+    return overruled or (told.basis != "forgotten" and told.at > _time(standing.cause.at))
 
 
 def _time(seconds: float) -> datetime:

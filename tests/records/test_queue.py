@@ -13,18 +13,17 @@ from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.messages import Label
 from ooc_stream.policy.catalogue import load_task
 from ooc_stream.records import decisions, erasing, periods, queue
-from ooc_stream.records.decisions import Choice, Desk, Moderator, Refused
-from ooc_stream.records.erasing import Keeping
+from ooc_stream.records.decisions import Choice, Moderator, Refused
 from ooc_stream.records.recording import Arrival, Recording
-from tests.support.moderation import TASK, arrivals, trace
+from tests.support.moderation import TASK, arrivals, desk, trace
 
 NOW = time.time()
-DESK = Desk({TASK: "toxic"}, Keeping(10**6, 10**6, inf, 10**6), hold=600, undo_time=5)
+DESK = desk()
 ANA, BEN = Moderator("Ana", "seat 1"), Moderator("Ben", "seat 2")
 
 
 def add(db, *messages):
-    Recording(DESK.positives, DESK.keeping).add(db, messages, NOW)
+    Recording(DESK).add(db, messages, NOW)
 
 
 def fill(db, *traces):
@@ -32,13 +31,13 @@ def fill(db, *traces):
 
 
 def take(db, who, now=NOW):
-    return queue.held(db, who.seat, 0).trace.verdict.id if DESK.take(db, who, now) else None
+    return queue.held(db, who.seat).item if DESK.take(db, who, now) else None
 
 
 def choice(db, item, action="remove"):
-    case = DESK.cases(db, item, NOW)[0]
+    [comment] = DESK.comments(db, item, NOW)
     label = "toxic" if action == "remove" else "non-toxic"
-    return Choice(uuid.uuid4().hex, item, TASK, case.verdict.verdict_id, len(case.acts), action, label)
+    return Choice(uuid.uuid4().hex, item, TASK, comment.verdict_id, comment.decided, action, label)
 
 
 def decide(db, who, item, action="remove"):
@@ -168,7 +167,7 @@ def test_what_happens_before_a_decision_goes_out_is_told_with_it(db):
 
 def test_a_flagged_sample_is_decided_at_once_and_counts_only_in_its_turn(db):
     fill(db, trace("calm", "allow", at=NOW - 2, audit_sample=True), trace("flagged", at=NOW - 1, audit_sample=True))
-    assert not queue.worst(db, 9, 0) and DESK.cases(db, "flagged", NOW)[0].blind
+    assert not queue.worst(db, 9) and DESK.comments(db, "flagged", NOW)[0].blind
     told = []
     while item := take(db, ANA):
         decide(db, ANA, item)
@@ -206,7 +205,7 @@ def test_labels_from_elsewhere_end_samples_and_a_review_still_waits_for_its_deci
     later = {"late": {}, "sheet": {"from_queue": "in_order"}, "other text": {"text_hash": "0"}}
     add(db, *(Arrival(Label(id=item, label="toxic", **more), NOW) for item, more in later.items()))
     assert {each.verdict.id for each in queue.unlabelled(db, 0)} == {"early", "other text"}
-    assert {each.trace.verdict.id for each in queue.worst(db, 9, 0)} == {"early", "late", "sheet", "other text"}
+    assert {each.trace.verdict.id for each in queue.worst(db, 9)} == {"early", "late", "sheet", "other text"}
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -3,25 +3,24 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from math import inf
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import select
 
 from ooc_stream.errors import SetupError
 from ooc_stream.messages import Forget, Label
 from ooc_stream.messages.audit import Alert, Quality, Report, Traffic
-from ooc_stream.records import audits, erasing, history, periods, presence, queue, tables
+from ooc_stream.records import audits, erasing, outcomes, periods, presence, queue, settling, tables
 from ooc_stream.records.database import Record
-from ooc_stream.records.erasing import Keeping
 from ooc_stream.records.recording import Arrival, Recording, positions
-from tests.support.moderation import TASK, arrivals, trace
+from tests.support.moderation import TASK, arrivals, desk, trace
 from tests.support.processes import free_port
 
 NOW, DAY = time.time(), 86400
-KEEPING = Keeping(texts=30 * DAY, labels=30 * DAY, verdicts=inf, requests_to_forget=30 * DAY)
-RECORDING = Recording({TASK: "toxic"}, KEEPING)
+KEEPING = (DESK := desk()).keeping
+RECORDING = Recording(DESK)
 
 
 def alert(alert_id, state, examples=(), key="muslim"):
@@ -35,7 +34,7 @@ def report(*alerts, rows=0):
 
 
 def cases(db, item):
-    return history.cases(db, item, RECORDING.positives, 0)
+    return [case for comment in DESK.comments(db, item, NOW) for case in comment.cases]
 
 
 def totals(db):
@@ -80,6 +79,7 @@ def test_recorders_that_read_the_same_stretches_count_each_verdict_once(record, 
         list(threads.map(feed, [10, 12, 45]))
     with record.writing() as db:
         RECORDING.advance(db, "the topic, made anew", stream, len(stream), NOW)
+        settling.settle_due(db, DESK, NOW)
         assert totals(db) == {"allow": 30, "remove": 30, "review": 30}
         assert queue.backlog(db).reviews == 30 and positions(db)["p"] == 180
 
@@ -92,15 +92,18 @@ def test_odd_ids_and_texts_come_back_as_they_went_in(db):
 
 
 def test_text_and_metadata_go_with_the_traces_and_the_verdict_stays(db):
-    RECORDING.add(db, arrivals(trace("a", text="Private words", parent="A parent", metadata={"by": "Jo Doe"})), NOW)
+    RECORDING.add(
+        db, arrivals(trace("a", "allow", text="Private words", parent="A parent", metadata={"by": "Jo Doe"})), NOW
+    )
     RECORDING.add(db, [Arrival(Label(id="a", groups={"religion": ["sikh"]}), NOW)], NOW)
     erasing.expire(db, KEEPING, NOW + 29 * DAY)
     assert all(secret in everything(db) for secret in ("Private words", "A parent", "Jo Doe", "sikh"))
     erasing.expire(db, KEEPING, NOW + 31 * DAY)
     assert not any(secret in everything(db) for secret in ("Private words", "A parent", "Jo Doe", "sikh"))
-    assert [(case.action, case.trace, case.waiting) for case in cases(db, "a")] == [("review", None, False)]
+    assert [(case.action, case.trace) for case in cases(db, "a")] == [("allow", None)]
+    outcomes.delivered(db, outcomes.TOPIC, db.scalars(select(tables.outcomes.c.sequence)))
     erasing.expire(db, KEEPING._replace(verdicts=30 * DAY), NOW + 31 * DAY)
-    assert not cases(db, "a") and totals(db) == {"review": 1}
+    assert not cases(db, "a") and totals(db) == {"allow": 1}
 
 
 def test_forgetting_removes_an_id_whatever_comes_before_or_after(db):
@@ -110,8 +113,9 @@ def test_forgetting_removes_an_id_whatever_comes_before_or_after(db):
     about += [Arrival(report(fired), NOW)]
     for messages in (about, [Arrival(Forget(id="secret-id", forget=True), NOW)], about):
         RECORDING.add(db, messages, NOW)
+    outcomes.delivered(db, outcomes.TOPIC, db.scalars(select(tables.outcomes.c.sequence)))
     assert not any(secret in everything(db) for secret in ("secret-id", "Private words", "Jo Doe", "sikh"))
-    assert audits.examples_of(db, "1") == ["other"] and cases(db, "other")[0].waiting
+    assert audits.examples_of(db, "1") == ["other"] and queue.backlog(db).reviews == 1
 
 
 def test_a_forgotten_text_is_gone_from_the_files_which_only_their_owner_can_read(tmp_path):

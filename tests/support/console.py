@@ -34,7 +34,7 @@ class RunningConsole:
 
     def add(self, arrivals):
         with self.record.writing() as db:
-            Recording(self._console.desk.positives, self._console.desk.keeping).add(db, arrivals, time.time())
+            Recording(self._console.desk).add(db, arrivals, time.time())
 
     def _call(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)

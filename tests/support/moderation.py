@@ -10,9 +10,17 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from ooc_stream.messages import Place, Trace, Verdict, text_hash
+from ooc_stream.policy.catalogue import load_tasks
+from ooc_stream.records.decisions import Desk
 from ooc_stream.records.recording import Arrival
+from ooc_stream.settings import Settings
 
 TASK = "toxic_comments"
+
+
+def desk(**table):
+    settings = Settings.checked(table, "the test")
+    return Desk.of(settings, load_tasks(settings).values())
 
 
 def trace(item, action="review", score=0.6, text=None, parent=None, at=None, **verdict):

@@ -7,19 +7,25 @@ from pydantic import BaseModel, ValidationError
 
 from ooc_stream.errors import BadInput
 from ooc_stream.kafka.state.forgetting import request_to_forget
-from ooc_stream.messages import Forget, Label, Trace, Verdict, read_record, text_hash
+from ooc_stream.messages import DeadLetter, Label, Trace, Verdict, decode, read_record, text_hash, validate
 from ooc_stream.messages.audit import Alert, Decided, Report
 from ooc_stream.messages.decision import Decision
+from ooc_stream.messages.event import Event
 from ooc_stream.messages.fields import MAX_NAME_CHARS
+from ooc_stream.messages.outcome import Outcome
 from ooc_stream.messages.place import in_milliseconds
-from ooc_stream.records.recording import Arrival, Recordable
+from ooc_stream.records.recording import Arrival, Recordable, Tombstone
+from ooc_stream.runtime.bus import asked_at
 
-TOPICS = ("items", "labels", "decisions", "verdicts", "traces", "alerts", "audit")
+HISTORY_TOPICS = ("items", "labels", "decisions", "events", "verdicts", "traces", "dead-letters")
 """Of the items only the requests to forget are kept, which must not wait behind a backlog at intake."""
+TOPICS = (*HISTORY_TOPICS, "outcomes", "alerts", "audit")
 
-_KINDS: dict[str, type[Trace | Decision | Alert | Report]] = {
+_KINDS: dict[str, type[Trace | DeadLetter | Decision | Outcome | Alert | Report]] = {
     "traces": Trace,
+    "dead-letters": DeadLetter,
     "decisions": Decision,
+    "outcomes": Outcome,
     "alerts": Alert,
     "audit": Report,
 }
@@ -27,7 +33,7 @@ _KINDS: dict[str, type[Trace | Decision | Alert | Report]] = {
 
 def arrival(name: str, record: ConsumerRecord, main_task: str, now: float) -> Arrival | None:
     """None for a record that holds nothing to keep. Raises `BadInput` for junk."""
-    at = min(in_milliseconds(record.timestamp or 0) / 1000 or now, now)
+    at = min(asked_at(record.headers) or in_milliseconds(record.timestamp or 0) / 1000 or now, now)
     try:
         message = _message(name, record, main_task, at)
     except ValidationError:
@@ -40,13 +46,17 @@ def arrival(name: str, record: ConsumerRecord, main_task: str, now: float) -> Ar
 
 def _message(name: str, record: ConsumerRecord, main_task: str, at: float) -> Recordable | None:
     if record.value is None:
-        # Only forgetting deletes a trace.
+        # Only forgetting deletes a trace. A key without an id is a filler's.
         item = (record.key or b"").decode(errors="replace").partition(":")[2]
-        return Forget(id=item, forget=True) if name == "traces" else None
+        return Tombstone(id=item) if name == "traces" and item else None
     if name == "items":
         return request_to_forget(record.value)
     if name == "labels":
         return read_record(Label, record.value)
+    if name == "events":
+        event = validate(Event, decode(record.value))
+        event.event_id = event.event_id or f"{record.partition} {record.offset} {record.timestamp}"
+        return event
     if name != "verdicts":
         return _KINDS[name].model_validate_json(record.value)
     try:

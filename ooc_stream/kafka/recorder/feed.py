@@ -15,8 +15,8 @@ from ooc_stream.kafka.reading import Skipped
 from ooc_stream.kafka.recorder.arrivals import arrival
 from ooc_stream.kafka.topics import topic
 from ooc_stream.messages import Forget
-from ooc_stream.records.database import Record, in_parts
-from ooc_stream.records.recording import Arrival, Recording, positions, rewind
+from ooc_stream.records.database import Record, in_parts, set_number
+from ooc_stream.records.recording import Arrival, Recording, Tombstone, positions
 from ooc_stream.settings.kafka import KafkaSettings
 
 _BATCH = 500
@@ -76,22 +76,27 @@ class Feed:
         # The positions come first, since another recorder may move them past any end that was read before.
         stored = await self._record.read(positions)
         ends, starts = await reader.end_offsets(list(streams)), {}
+        # A verdict and its trace are committed one after the other, and its outcome needs both.
+        if any(
+            self._names[part.topic] == "verdicts" and ends[part] > self._reached.get(streams[part], 0) for part in ends
+        ):
+            ends |= await reader.end_offsets([part for part in streams if self._names[part.topic] == "traces"])
         for part, stream in streams.items():
             starts[part] = max(stored.get(stream, 0), self._reached.get(stream, 0))
             if starts[part] > ends[part]:  # The brokers have lost records, and new ones will get their offsets.
-                await self._record.write(rewind, stream)
+                await self._record.write(set_number, stream, 0)
                 starts[part] = self._reached[stream] = 0
         if not (unread := [part for part in streams if starts[part] < ends[part]]):
             return {}
         firsts = await reader.beginning_offsets(unread)
         if texts := [part for part in unread if not starts[part] and self._names[part.topic] == "traces"]:
-            oldest = max(0, int((time.time() - self._recording.keeping.texts) * 1000))
+            oldest = max(0, int((time.time() - self._recording.terms.keeping.texts) * 1000))
             for part, young in (await reader.offsets_for_times(dict.fromkeys(texts, oldest))).items():
                 firsts[part] = min(young.offset, ends[part]) if young else ends[part]
         return {part: (max(starts[part], firsts[part]), ends[part]) for part in unread}
 
     def _store(self, records: Iterable[ConsumerRecord], skipped: Skipped) -> None:
-        now, main_task = time.time(), next(iter(self._recording.positives))
+        now, main_task = time.time(), self._recording.terms.main_task
         arrivals: dict[str, dict[int, Arrival]] = {}
         following: dict[str, int] = {}
         for record in records:
@@ -100,7 +105,7 @@ class Feed:
             try:
                 if found := arrival(name, record, main_task, now):
                     own[record.offset] = found
-                    self._erased |= isinstance(found.message, Forget)
+                    self._erased |= isinstance(found.message, Forget | Tombstone)
             except BadInput:
                 skipped.add(record)
                 self.skipped += 1
@@ -119,7 +124,7 @@ def _last_of_each_hour(reports: list[ConsumerRecord]) -> list[ConsumerRecord]:
 async def feeding(
     record: Record, recording: Recording, kafka: KafkaSettings, names: Iterable[str]
 ) -> AsyncIterator[Feed]:
-    full = {topic(kafka, name): name for name in names if name != "traces" or recording.keeping.texts}
+    full = {topic(kafka, name): name for name in names if name != "traces" or recording.terms.keeping.texts}
     if kafka.shadow_of not in (None, kafka.topic_prefix) and "labels" in full.values():
         # A shadow learns there of requests to forget. The labels themselves are the other deployment's to keep.
         full[f"{kafka.shadow_of}.labels"] = "items"

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
+from ooc_stream.kafka.recorder.arrivals import HISTORY_TOPICS
 from ooc_stream.kafka.recorder.feed import feeding
 from ooc_stream.kafka.state.files import state_file
 from ooc_stream.kafka.state.forgetting import remembered_traces
@@ -19,10 +20,10 @@ from ooc_stream.kafka.topics import partition_counts
 from ooc_stream.logs import get_logger
 from ooc_stream.messages import Trace
 from ooc_stream.policy.catalogue import load_tasks
-from ooc_stream.records import erasing, history, queue
+from ooc_stream.records import erasing, history, queue, settling
 from ooc_stream.records.database import Record, Unreachable
-from ooc_stream.records.erasing import Keeping
 from ooc_stream.records.recording import Recording
+from ooc_stream.records.terms import Keeping, Terms
 from ooc_stream.settings import Settings
 from ooc_stream.settings.kafka import KafkaSettings
 
@@ -41,17 +42,19 @@ async def record_of(settings: Settings) -> Record:
 
 async def traces_of(settings: Settings, item: str) -> list[Trace]:
     """Those that are neither expired nor forgotten, the oldest first."""
-    if seconds := Keeping.of(settings).texts:
+    if (keeping := Keeping.of(settings)).texts:
         async with _up_to_date(settings, ["items", "labels", "traces"]) as (record, _):
             if record:
-                return await record.read(history.traces_of, item, time.time() - seconds)
+                return await record.read(history.traces_of, item, keeping, time.time())
     return await remembered_traces(settings.kafka, [item])
 
 
 async def awaiting_labels(settings: Settings, seconds: float | None) -> list[Trace]:
     """The queue's texts that have no label yet, of all time or of the last so many seconds."""
     since = time.time() - min(settings.kafka.trace_retention.total_seconds(), seconds or float("inf"))
-    async with at_hand(settings, ("items", "labels", "decisions", "traces"), since, queue_only=True) as (record, _):
+    terms = terms_of(settings, None if Keeping.of(settings).texts else since)
+    async with at_hand(settings, HISTORY_TOPICS, since, queue_only=True) as (record, _):
+        await record.write(settling.requeue_marked, terms, time.time())
         return await record.read(queue.unlabelled, since)
 
 
@@ -64,18 +67,15 @@ async def at_hand(
     If the deployment's own is out of reach, one is made for this command. It holds no text from before `since`.
     """
     await partition_counts(settings.kafka)
-    recording = _recording(settings)
-    if recording.keeping.texts or "traces" not in names:
+    if Keeping.of(settings).texts or "traces" not in names:
         async with _up_to_date(settings, names) as (record, skipped):
             if record:
                 yield record, skipped
                 return
     with tempfile.TemporaryDirectory() as folder, closing(Record.in_file(Path(folder, "record"))) as record:
         record.migrate()
-        keeping = recording.keeping._replace(texts=time.time() - since)
-        async with feeding(
-            record, replace(recording, keeping=keeping, queue_only=queue_only), settings.kafka, names
-        ) as feed:
+        recording = Recording(terms_of(settings, texts_since=since), queue_only)
+        async with feeding(record, recording, settings.kafka, names) as feed:
             await feed.catch_up()
         yield record, feed.skipped
 
@@ -99,7 +99,7 @@ async def _up_to_date(settings: Settings, names: Iterable[str]) -> AsyncIterator
         try:
             if await asyncio.to_thread(record.exists):
                 await asyncio.to_thread(record.migrate)
-                async with feeding(record, _recording(settings), settings.kafka, names) as feed:
+                async with feeding(record, Recording(terms_of(settings)), settings.kafka, names) as feed:
                     if usable := await feed.behind() < _FAR_BEHIND:
                         await feed.catch_up()
                         skipped = feed.skipped
@@ -109,5 +109,9 @@ async def _up_to_date(settings: Settings, names: Iterable[str]) -> AsyncIterator
         yield record if usable else None, skipped
 
 
-def _recording(settings: Settings) -> Recording:
-    return Recording({name: task.positive for name, task in load_tasks(settings).items()}, Keeping.of(settings))
+def terms_of(settings: Settings, texts_since: float | None = None) -> Terms:
+    """With `texts_since`, those of a record that is made for one command, which has texts and a queue in any case."""
+    terms = Terms.of(settings, load_tasks(settings).values())
+    if texts_since is None:
+        return terms
+    return replace(terms, keeping=terms.keeping._replace(texts=time.time() - texts_since), shadow=False)

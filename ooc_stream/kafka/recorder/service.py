@@ -5,25 +5,28 @@ import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from ooc_stream import metrics
 from ooc_stream.errors import OocError
+from ooc_stream.kafka import topics, webhooks
 from ooc_stream.kafka.recorder import outbox
 from ooc_stream.kafka.recorder.arrivals import TOPICS
 from ooc_stream.kafka.recorder.feed import feeding
 from ooc_stream.kafka.recorder.lookup import record_of
-from ooc_stream.logs import get_logger, whereabouts
+from ooc_stream.kafka.recorder.webhook import Webhook
+from ooc_stream.logs import get_logger
 from ooc_stream.policy.task import Task
-from ooc_stream.records import decisions, erasing, presence
+from ooc_stream.records import decisions, erasing, outcomes, presence, settling
 from ooc_stream.records.database import Record
-from ooc_stream.records.decisions import Desk
 from ooc_stream.records.recording import Recording
+from ooc_stream.records.terms import Terms
+from ooc_stream.retrying import keep_running
 from ooc_stream.runtime.stopping import end
 from ooc_stream.settings import Settings
 
 _BEAT_SECONDS = 0.5
 _EXPIRY_SECONDS = 5.0
-_LONGEST_PAUSE_SECONDS = 10.0
 
 log = get_logger()
 
@@ -32,15 +35,18 @@ class RecorderService:
     """A `spare`, such as the console's own, works only while no other recorder does."""
 
     def __init__(self, settings: Settings, tasks: Iterable[Task], spare: bool = False) -> None:
-        self._settings, self._desk, self._spare = settings, Desk.of(settings, tasks), spare
+        self._settings, self._terms, self._spare = settings, Terms.of(settings, tasks), spare
         self._patience = settings.worker.stuck_timeout.total_seconds()
+        self._webhooks = [] if self._terms.shadow else Webhook.all_of(settings.record)
+        self._news = {key: asyncio.Event() for key in (outcomes.TOPIC, *(each.key for each in self._webhooks))}
+        """Wakes each receiver's sender."""
         self._name = uuid.uuid4().hex
         self._read_to = 0.0
         self.ready = False
         """Whether it can reach the record, on duty or not."""
 
     async def run(self, stop: asyncio.Event) -> None:
-        working = asyncio.create_task(_persisting("record", self._stand_by))
+        working = _start("record", self._stand_by)
         try:
             await stop.wait()
         finally:
@@ -58,16 +64,15 @@ class RecorderService:
                 )
                 if on_duty and not parts:
                     log.info("recording", record=record.place)
-                    parts = [
-                        asyncio.create_task(_persisting("reading", lambda: self._read(record))),
-                        asyncio.create_task(_persisting("decisions", lambda: self._send(record))),
-                        asyncio.create_task(_persisting("expiry", lambda: self._expire(record))),
-                    ]
+                    # A console that was not told of the webhooks must not make the record forget them.
+                    if self._webhooks or not self._spare:
+                        await record.write(outcomes.enrol, [each.key for each in self._webhooks])
+                    parts = [_start(name, partial(work, record)) for name, work in self._parts().items()]
                 elif parts and not on_duty:
                     await end(parts)
                     parts = []
                 self.ready = True
-                await _measure(record, self._settings.kafka.topic_prefix)
+                await self._measure(record)
                 await asyncio.sleep(min(2 * _BEAT_SECONDS, lease / 3))
         finally:
             self.ready = False
@@ -76,9 +81,18 @@ class RecorderService:
                 await record.write(presence.leave_duty, self._name)
             record.close()
 
+    def _parts(self) -> dict[str, Callable[[Record], Awaitable[None]]]:
+        """Each fails and starts again by itself, so a receiver that is down delays nothing else."""
+        own = {"reading": self._read, "undo": self._release, "decisions": self._send, "expiry": self._expire}
+        return own | {"outcomes": self._tell} | {each.name: partial(self._post, each) for each in self._webhooks}
+
     async def _read(self, record: Record) -> None:
-        recording, loop = Recording(self._desk.positives, self._desk.keeping), asyncio.get_running_loop()
-        async with feeding(record, recording, self._settings.kafka, TOPICS) as feed:
+        loop, kafka = asyncio.get_running_loop(), self._settings.kafka
+        # Now, so that the site finds them. If that is refused, each sender tries again and says so.
+        for name in topics.OPTIONAL:
+            with suppress(OocError):
+                await asyncio.wait_for(outbox.require_topic(kafka, name), self._patience)
+        async with feeding(record, Recording(self._terms), kafka, TOPICS) as feed:
             async with asyncio.timeout(self._patience) as deadline:
 
                 def progress() -> None:
@@ -89,44 +103,75 @@ class RecorderService:
                     progress()
                     began = time.time()
                     await feed.catch_up(progress)
+                    more = await record.read(settling.any_due, began)
+                    while more:
+                        more = await record.write(settling.settle_due, self._terms, time.time(), began)
+                        self._wake()
+                        progress()
                     self._read_to = began
-                    await asyncio.sleep(_BEAT_SECONDS)
+                    # What an upgrade has left is done a part at a time, between the rounds.
+                    if not await record.read(settling.any_due, began):
+                        await asyncio.sleep(began + _BEAT_SECONDS - time.time())
+
+    async def _release(self, record: Record) -> None:
+        while True:
+            if await record.read(decisions.any_to_release, time.time()):
+                await record.write(settling.release, self._terms, time.time())
+                self._wake()
+            await asyncio.sleep(_BEAT_SECONDS)
 
     async def _send(self, record: Record) -> None:
-        # Now, so that the enforcing service finds it. If that is refused, the first decision tries again and says so.
-        with suppress(OocError):
-            await asyncio.wait_for(outbox.require_topic(self._settings.kafka), self._patience)
         while True:
             if await record.read(decisions.any_due, time.time()):
                 async with asyncio.timeout(self._patience):
-                    log.info("decisions_sent", count=await outbox.send_due(record, self._desk, self._settings.kafka))
+                    count = await outbox.send_decisions(record, self._terms, self._settings.kafka)
+                log.info("decisions_sent", count=count)
             await asyncio.sleep(_BEAT_SECONDS)
+
+    async def _tell(self, record: Record) -> None:
+        while not await record.read(outcomes.oldest_undelivered, outcomes.TOPIC):
+            await self._rest(outcomes.TOPIC)
+        async with (
+            asyncio.timeout(self._patience) as deadline,
+            outbox.sending(record, self._terms, self._settings.kafka, "outcomes") as send,
+        ):
+            while True:
+                deadline.reschedule(asyncio.get_running_loop().time() + self._patience)
+                if not await outbox.send_outcomes(record, self._terms, send):
+                    await self._rest(outcomes.TOPIC)
+
+    async def _post(self, webhook: Webhook, record: Record) -> None:
+        async with webhooks.session() as client:
+            while True:
+                if not await webhook.deliver(client, record, self._terms):
+                    await self._rest(webhook.key)
 
     async def _expire(self, record: Record) -> None:
         erased = True  # The last process may have been killed between a deletion and its scrub.
         while True:
-            count = await record.write(erasing.expire, self._desk.keeping, time.time())
+            count = await record.write(erasing.expire, self._terms.keeping, time.time())
             if (erased := erased or bool(count)) and count < erasing.AT_ONCE:
                 erased = not await asyncio.to_thread(record.scrub)
             await asyncio.sleep(_EXPIRY_SECONDS if count < erasing.AT_ONCE else 0.05)
 
+    def _wake(self) -> None:
+        for news in self._news.values():
+            news.set()
 
-async def _measure(record: Record, deployment: str) -> None:
-    metrics.RECORD_READ_TO.labels(deployment).set(await record.read(presence.read_to))
-    _, due = await record.read(decisions.unsent)
-    metrics.DECISION_DELAY.labels(deployment).set(max(0.0, time.time() - due))
+    async def _rest(self, receiver: str) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._news[receiver].wait(), 2 * _BEAT_SECONDS)
+        self._news[receiver].clear()
+
+    async def _measure(self, record: Record) -> None:
+        deployment = self._settings.kafka.topic_prefix
+        metrics.RECORD_READ_TO.labels(deployment).set(await record.read(presence.read_to))
+        _, due = await record.read(decisions.unsent)
+        metrics.DECISION_DELAY.labels(deployment).set(max(0.0, time.time() - due))
+        for name, key in [(outcomes.TOPIC, outcomes.TOPIC), *((each.name, each.key) for each in self._webhooks)]:
+            since = await record.read(outcomes.oldest_undelivered, key)
+            metrics.OUTCOME_DELAY.labels(deployment, name).set(max(0.0, time.time() - since) if since else 0)
 
 
-async def _persisting(part: str, work: Callable[[], Awaitable[None]]) -> None:
-    pause = _BEAT_SECONDS
-    while True:
-        began = time.monotonic()
-        try:
-            await work()
-        except Exception as error:  # aiokafka reports a fenced producer in several ways, AssertionError too.
-            cause = str(error) if isinstance(error, OocError) else whereabouts(error)
-            log.error("recorder_failing", part=part, cause=cause)
-        if (task := asyncio.current_task()) and task.cancelling():
-            return
-        pause = _BEAT_SECONDS if time.monotonic() - began > 60 else min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        await asyncio.sleep(pause)
+def _start(part: str, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+    return asyncio.create_task(keep_running(work, "recorder_failing", part=part))

@@ -17,7 +17,7 @@ from ooc_stream.method.recipe import Recipe
 from ooc_stream.method.stages import next_stage
 from ooc_stream.method.vote import vote
 from ooc_stream.runtime.breaker import Breaker
-from ooc_stream.runtime.bus import KIND_HEADER, Final, Headers, Ledgered, Out, Output, Record
+from ooc_stream.runtime.bus import KIND_HEADER, Final, Headers, Ledgered, Out, Output, Record, asked_at
 from ooc_stream.runtime.handlers.dead_letters import dead_letter, route
 from ooc_stream.runtime.handlers.intake import take_in
 from ooc_stream.runtime.handlers.resources import StageResources
@@ -71,7 +71,8 @@ class Handler:
                 raise BadInput("the record is not an envelope that this release can read") from None
         if isinstance(message, Envelope):
             return message
-        outputs.append(Final(message, received_at=message.place.time_ms / 1000 if isinstance(message, Trace) else 0))
+        published_at = message.place.time_ms / 1000 if isinstance(message, Trace) else asked_at(record.headers)
+        outputs.append(Final(message, received_at=published_at or 0))
         return None
 
     def _is_copy(self, envelope: Envelope, record: Record) -> bool:

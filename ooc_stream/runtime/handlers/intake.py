@@ -16,9 +16,11 @@ from ooc_stream.method.draws import uniform
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.method.stages import admit
 from ooc_stream.predictors.predictor import Models
-from ooc_stream.runtime.bus import ORIGIN_HEADER, Out, Output, Record, to_ledger
+from ooc_stream.runtime.bus import ASKED_HEADER, ORIGIN_HEADER, Out, Output, Record, to_ledger
 from ooc_stream.runtime.handlers.aside import aside_if_long
 from ooc_stream.runtime.handlers.resources import StageResources
+
+_CREDIBLE_MS = 86_400_000
 
 
 async def take_in(record: Record, resources: StageResources, outputs: list[Output]) -> Envelope | None:
@@ -29,8 +31,8 @@ async def take_in(record: Record, resources: StageResources, outputs: list[Outpu
         # An item that enters again has its task's name added, which must not put it over the limit.
         message = read_record(Item, message, MAX_RECORD_BYTES + (2048 if record.topic == "replays" else 0))
     if isinstance(message, Forget):
-        value = resources.pack(message)
-        outputs += [Out("labels", message.id, value), to_ledger(message.id, Forget, value)]
+        value, headers = resources.pack(message), [(ASKED_HEADER, b"%d" % _asked_ms(record))]
+        outputs += [Out("labels", message.id, value, headers), to_ledger(message.id, Forget, value, headers)]
         return None
     if kafka.shadow_of and uniform("shadow", message.id) >= kafka.shadow_share:
         return None
@@ -55,6 +57,12 @@ async def take_in(record: Record, resources: StageResources, outputs: list[Outpu
         outputs.append(Out("labels", message.id, resources.pack(label)))
     envelope.seen_at = origin.seen_at or now
     return envelope
+
+
+def _asked_ms(record: Record) -> int:
+    """A request covers the texts published before it, so a time that is not credible must not narrow it."""
+    now, stamped = int(time.time() * 1000), in_milliseconds(record.time_ms)
+    return stamped if now - _CREDIBLE_MS < stamped < now else now
 
 
 def recipe_for(item: Item, recipes: dict[str, Recipe]) -> Recipe:
