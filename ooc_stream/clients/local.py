@@ -30,8 +30,8 @@ _LEAD_IN = "Answer:"
 class LocalModel:
     """One thread owns the weights. The requests that arrive during one batch make up the next."""
 
-    def __init__(self, settings: ModelSettings, folder: Path | None = None) -> None:
-        """`folder` holds the model's files, if they have been found already."""
+    def __init__(self, settings: ModelSettings, folder: Path) -> None:
+        """`folder` holds the model's files."""
         self.name = settings.local_model
         self._settings, self._folder = settings, folder
         self._inbox: SimpleQueue[tuple[Request, Future[Reply]] | None] = SimpleQueue()
@@ -42,7 +42,7 @@ class LocalModel:
 
     async def complete(self, request: Request) -> Reply:
         if self._thread is None:
-            # A daemon, so that Ctrl-C need not wait for a download.
+            # A daemon, so that Ctrl-C need not wait for the weights to load.
             self._thread = threading.Thread(target=self._serve, name="local-model", daemon=True)
             self._thread.start()
         future: Future[Reply] = Future()
@@ -56,7 +56,7 @@ class LocalModel:
             self._open.discard(future)
 
     async def close(self) -> None:
-        """Waits for the step in hand, since torch aborts a process that exits during one, but not for a download."""
+        """Waits for the step in hand, since torch aborts a process that exits during one, but not for the loading."""
         self._closing = True
         self._inbox.put(None)
         if self._thread and self._loaded:
@@ -113,8 +113,8 @@ def _next_batch(rows: list[_Row]) -> list[_Row]:
 
 
 class _Weights:
-    def __init__(self, settings: ModelSettings, folder: Path | None) -> None:
-        self._torch, self._tokenizer, self._model = _load(settings.local_model, folder or settings.local_model)
+    def __init__(self, settings: ModelSettings, folder: Path) -> None:
+        self._torch, self._tokenizer, self._model = _load(settings.local_model, folder)
         limit = self._model.config.get_text_config().max_position_embeddings
         self._context = min(limit, settings.context_tokens or limit)
         ends = self._model.generation_config.eos_token_id
@@ -208,8 +208,7 @@ def require_extra() -> None:
         raise SetupError('the local model needs an extra; in the checkout, run pip install ".[local]"')
 
 
-def _load(name: str, source: Path | str) -> tuple[Any, Any, Any]:
-    require_extra()
+def _load(name: str, folder: Path) -> tuple[Any, Any, Any]:
     import torch
     import transformers
 
@@ -222,8 +221,8 @@ def _load(name: str, source: Path | str) -> tuple[Any, Any, Any]:
     native = torch.cuda.is_bf16_supported(including_emulation=False) if gpu else torch.cpu._is_avx512_bf16_supported()
     dtype = torch.bfloat16 if native else torch.float32
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, padding_side="left", trust_remote_code=False)
-        model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="left", trust_remote_code=False)
+        model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
     except (OSError, ValueError):
         raise SetupError(
             f"cannot load {name!r}; set model.local_model to a model's folder, or to a Hugging Face name within reach"

@@ -21,6 +21,17 @@ _WORDS = {
     "ar": "التي هذا الذي كان بعد ولكن هناك عندما",
     "hi": "नहीं लिए किया बहुत लेकिन अपने साथ बाद",
     "zh": "这 们 说 没 个 还 对 过",
+    "sv": "inte också eftersom mycket alltid mellan kunde något",
+    "da": "ikke også meget altid mellem noget nogle blevet",
+    "fi": "mutta myös koska aina kanssa ovat jälkeen mukaan",
+    "cs": "protože také který jsou může nebo ještě když",
+    "ro": "pentru foarte după care fost acest poate doar",
+    "hu": "hogy mindig között nagyon csak vagy mert szerint",
+    "el": "και δεν είναι για από αλλά που πολύ",
+    "uk": "також який дуже після коли тільки може було",
+    "he": "אבל הוא היה יותר אחרי כאשר בין שלא",
+    "fa": "است برای این شده بود باید خود دارد",
+    "vi": "không được những người của nhưng trong cũng",
 }
 _ALIASES = {
     "en": "eng english", "de": "deu ger german", "fr": "fra fre french", "es": "spa spanish", "it": "ita italian",
@@ -39,6 +50,6 @@ def declared(given: object) -> frozenset[str]:
 
 
 def of_vocabulary(is_one_token: Callable[[str], bool]) -> frozenset[str] | None:
-    """None for a multilingual one. One that shows no language is taken for English, as most models are."""
+    """None for a multilingual one, and for one in a language that is not listed here."""
     known = frozenset(code for code, words in _WORDS.items() if sum(map(is_one_token, words.split())) >= 6)
-    return None if len(known) >= _MANY else known or frozenset({"en"})
+    return known if 0 < len(known) < _MANY else None

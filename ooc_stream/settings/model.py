@@ -54,7 +54,7 @@ class ModelSettings(Section):
     )
     languages: list[Annotated[str, Field(pattern="^[a-z]{2}$")]] = Field(
         default_factory=list,
-        description='The languages that the classifier reads, such as ["en", "de"]; those that it shows if empty.',
+        description='The languages that the classifier reads, such as ["en", "de"]; found from the model if empty.',
     )
     precision: Literal["float32", "int8"] = Field(
         "float32", description='With "hf:": "int8" is quicker on a processor, and its scores are a little off.'

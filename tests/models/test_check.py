@@ -32,7 +32,7 @@ async def test_an_answer_to_abuse_must_be_readable_unless_a_filter_gave_it(model
 
 
 async def test_only_the_labels_that_count_are_compared(tmp_path):
-    sentiment = f"hf:{stand_in(tmp_path / 'one', ['NEGATIVE', 'POSITIVE'], [-3, 3], [3, -3])}"
+    sentiment = f"hf:{stand_in(tmp_path / 'one', ['NEGATIVE', 'POSITIVE'], [-3, 3], [3, -3], card='language: en')}"
     assert (await check(["negative"], classifier=sentiment)).endswith("and reads en")
     with pytest.raises(ItemFailed, match="swapped"):
         await check(["positive"], classifier=sentiment)

@@ -72,14 +72,14 @@ def test_only_a_plain_denial_of_a_harm_is_harmless():
 @pytest.mark.parametrize(
     ("card", "setting", "read"),
     [
-        ("", [], {"en"}),
+        ("", [], None),
         ("language: [de, no, pt-BR, spa]", [], {"de", "no", "pt", "es"}),
         ("language: multilingual", [], None),
-        ("language: [", [], {"en"}),
+        ("language: [", [], None),
         ("language: en", ["en", "fr"], {"en", "fr"}),
     ],
 )
-async def test_a_models_languages_come_from_the_setting_its_card_or_its_vocabulary(tmp_path, card, setting, read):
+async def test_a_models_languages_come_from_the_setting_or_else_its_card(tmp_path, card, setting, read):
     predict = {"classifier": f"hf:{stand_in(tmp_path, *SPLIT, card=card)}", "languages": setting}
     async with StageModels(Settings.load(stages={"predict": predict})) as models:
         assert models.classifier.languages == read

@@ -5,9 +5,11 @@ import sys
 
 import pytest
 
+from ooc_stream import Pipeline
 from ooc_stream.clients.local import LocalModel
 from ooc_stream.clients.model import Request
 from ooc_stream.errors import SetupError
+from ooc_stream.predictors import hub
 from ooc_stream.settings.model import ModelSettings
 from tests.support.tools import need_module
 
@@ -27,8 +29,13 @@ def torch():
 
 
 @pytest.fixture(scope="module")
-def model(torch):
-    yield (model := LocalModel(SMALL))
+def folder(torch):
+    return hub.gather(SMALL.local_model, hub.torch_checkpoint).folder
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    yield (model := LocalModel(SMALL, folder))
     asyncio.run(model.close())
 
 
@@ -66,8 +73,8 @@ async def test_samples_differ(model):
     assert len({reply.text for reply in found}) > 1
 
 
-async def test_a_cancelled_call_leaves_the_others_alone_and_closing_ends_the_rest(torch):
-    model = LocalModel(SMALL)
+async def test_a_cancelled_call_leaves_the_others_alone_and_closing_ends_the_rest(folder):
+    model = LocalModel(SMALL, folder)
     essay = Request("", "Write a very long essay about the sea.", 300)
     cancelled, open_, short = (asyncio.create_task(model.complete(request)) for request in (essay, essay, CAPITAL))
     await asyncio.sleep(0)
@@ -81,10 +88,10 @@ async def test_a_cancelled_call_leaves_the_others_alone_and_closing_ends_the_res
 
 async def test_a_missing_model_names_its_setting(torch, tmp_path):
     with pytest.raises(SetupError, match=r"set model\.local_model"):
-        await LocalModel(ModelSettings(local_model=str(tmp_path))).complete(CAPITAL)
+        await LocalModel(ModelSettings(local_model=str(tmp_path)), tmp_path).complete(CAPITAL)
 
 
 async def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(SetupError, match=r"pip install.*\[local\]"):
-        await LocalModel(SMALL).complete(CAPITAL)
+        await Pipeline(model="local").__aenter__()
