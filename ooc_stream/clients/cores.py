@@ -31,7 +31,8 @@ def _quotas(root: Path) -> Iterator[float]:
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
-                groups += [own := Path(path.lstrip("/")), *own.parents]
+                own = Path(path.lstrip("/"))
+                groups += [own, *own.parents]
     top = root / "sys/fs/cgroup"
     for group in groups:
         older = [top / "cpu" / group / f"cpu.cfs_{name}_us" for name in ("quota", "period")]

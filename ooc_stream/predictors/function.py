@@ -75,7 +75,7 @@ class Function(Classifier):
                 return {str(each["label"]): _probability(each["score"]) for each in given}
             case [alone]:
                 return _probability(alone)
-            case [no, yes] if math.isclose(no + yes, 1, abs_tol=_ROUNDING):
+            case [no, yes] if math.isclose(_probability(no) + _probability(yes), 1, abs_tol=_ROUNDING):
                 return _probability(yes)
             case Mapping() if given and all(isinstance(name, str) for name in given):
                 return {str(name): _probability(score) for name, score in given.items()}

@@ -77,10 +77,10 @@ def _is_softmax(reader: Reader, labels: list[str]) -> bool:
 
 def _languages(reader: Reader) -> frozenset[str] | None:
     from huggingface_hub import metadata_load
-    from yaml import YAMLError
 
     tokenizer, stated = reader.tokenizer, None
-    with suppress(OSError, ValueError, YAMLError):
+    # A card may be missing or be no valid YAML, and the model runs without one.
+    with suppress(Exception):
         stated = (metadata_load(reader.folder / hub.CARD) or {}).get("language")
     if (codes := languages.declared(stated)) or "multilingual" in str(stated):
         return codes or None
