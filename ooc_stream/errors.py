@@ -17,9 +17,5 @@ class ItemFailed(OocError):
     """One item keeps failing while others pass. It is dead-lettered."""
 
 
-class Overdue(OocError):
-    """An item has not even a baseline at its deadline. Its caller gets an error, and may try again."""
-
-
 class Stuck(OocError):
     """A client makes no progress. The process exits, so that its supervisor starts a fresh one."""

@@ -30,7 +30,7 @@ TOKENS = _counter("ooc_tokens", "Tokens, by kind: prompt or completion.", ["stag
 COST = _counter("ooc_cost", "At the configured prices.", ["stage"])
 VOID_BRANCHES = _counter("ooc_void_branches", "Branches that a stage voided.", ["stage", "reason"])
 DEAD_LETTERS = _counter("ooc_dead_letters", "Records that a stage gave up on.", ["stage"])
-VERDICTS = _counter("ooc_verdicts", "Verdicts published.", ["task", "status"])
+VERDICTS = _counter("ooc_verdicts", "Verdicts published, by their action.", ["task", "status", "action"])
 REPAIRS = _counter("ooc_repairs", "Verdicts whose branches needed this kind of repair.", ["kind"])
 VERDICT_SECONDS = _histogram("ooc_verdict_seconds", "From an item's publication to its verdict.")
 
@@ -40,5 +40,6 @@ API_SECONDS = _histogram(
 )
 API_VERDICTS = _counter("ooc_api_verdicts", "Verdicts given over HTTP.", ["action", "unprotected"])
 API_TEXTS = _gauge("ooc_api_texts", "The texts that are `inside`, and the present `limit` on them.", ["kind"])
-API_UNRECORDED = _gauge("ooc_api_unrecorded_verdicts", "Verdicts given over HTTP that wait in memory for Kafka.")
+API_STUCK = _gauge("ooc_api_predictor_stuck", "1 while the predictor does not answer even on a short text.")
+API_UNRECORDED = _gauge("ooc_api_unrecorded_verdicts", "Verdicts, labels and events that wait on disk for Kafka.")
 API_LOST = _counter("ooc_api_lost_verdicts", "Verdicts given over HTTP that will never be recorded.", ["cause"])

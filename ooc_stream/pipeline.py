@@ -4,20 +4,23 @@ import asyncio
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any, Self
 
 from ooc_stream import logs
-from ooc_stream.errors import ItemFailed, OocError, Overdue, SetupError, Stuck
-from ooc_stream.messages import DeadLetter, Envelope, Item, Label, Trace, Verdict, validate
+from ooc_stream.errors import ItemFailed, OocError, SetupError, Stuck
+from ooc_stream.messages import DeadLetter, Envelope, Item, Label, Place, Trace, Verdict, validate
 from ooc_stream.messages.inputs import whole_characters
-from ooc_stream.method.fallback import unprotected
+from ooc_stream.method.fallback import unprotected, unread
 from ooc_stream.method.probes import require_models, require_scores
 from ooc_stream.method.recipe import Recipe, load_recipes
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.predictors.stage_models import MODEL_STAGES, StageModels
-from ooc_stream.predictors.turns import Haste, haste
+from ooc_stream.predictors.turns import Haste
+from ooc_stream.predictors.turns import haste as current_haste
 from ooc_stream.runtime.bus import INPUTS, Final, Handle, Out, Output, Record
 from ooc_stream.runtime.handlers import Handler, StageResources
 from ooc_stream.runtime.handlers.intake import recipe_for
@@ -35,9 +38,18 @@ class _Inside:
 
     decided: asyncio.Future[Trace]
     labels: list[Label]
+    haste: Haste | None
     envelope: Envelope | None = None
     working: asyncio.Task[Any] | None = None
     timer: asyncio.TimerHandle | None = None
+
+
+def _expire(inside: _Inside, item: Item, recipe: Recipe, place: Place) -> None:
+    if inside.decided.done():
+        return
+    if not inside.envelope and (label := item.for_auditor(datetime.now(UTC))):
+        inside.labels.append(label.model_copy(update={"task": recipe.task.name}))
+    inside.decided.set_result(unprotected(inside.envelope or unread(item, recipe, place), recipe, time.time()))
 
 
 class Pipeline:
@@ -119,23 +131,28 @@ class Pipeline:
         async with self._room:
             return await self.submit(item)
 
+    @property
+    def running(self) -> bool:
+        return bool(self._bus) and not self._broken
+
     def submit(
-        self, item: Item, *, within: float | None = None, labels: list[Label] | None = None
+        self, item: Item, *, haste: Haste | None = None, labels: list[Label] | None = None
     ) -> asyncio.Future[Trace]:
         """Starts an item at once. The caller keeps within `capacity`, and may cancel the future to stop the item.
 
-        After `within` seconds the verdict is the baseline, marked `unprotected`; with none yet, `Overdue` is raised.
+        If it is not decided when `haste` is due, its verdict is marked `unprotected` and leaves it to a person.
         What intake has for the auditor is added to `labels`, with the groups in the text if `infers_groups` is set.
         """
         if self._bus is None:
             raise SetupError("the pipeline is not running; use it as `async with Pipeline(...) as pipeline`")
         if self._broken:
             raise self._broken
-        recipe_for(item, self.recipes)
+        recipe = recipe_for(item, self.recipes)
         loop, offset = asyncio.get_running_loop(), self._bus.publish(Out("items", item.id, item))
-        self._inside[offset] = inside = _Inside(loop.create_future(), [] if labels is None else labels)
-        if within is not None:
-            inside.timer = loop.call_later(within, self._expire, inside)
+        self._inside[offset] = inside = _Inside(loop.create_future(), [] if labels is None else labels, haste)
+        if haste and haste.due < inf:
+            place = Place(item.revision, int(time.time() * 1000), 0, offset)
+            inside.timer = loop.call_later(haste.due - time.monotonic(), _expire, inside, item, recipe, place)
         inside.decided.add_done_callback(partial(self._leave, offset))
         return inside.decided
 
@@ -156,14 +173,6 @@ class Pipeline:
         else:
             inside.decided.set_exception(ItemFailed(f"{message.stage}: {message.cause}"))
 
-    def _expire(self, inside: _Inside) -> None:
-        if inside.decided.done():
-            return
-        if (envelope := inside.envelope) and envelope.baseline:
-            inside.decided.set_result(unprotected(envelope, self._by_version[envelope.recipe], time.time()))
-        else:
-            inside.decided.set_exception(Overdue("the predictor gave no answer before the deadline"))
-
     def _leave(self, offset: int, _: object) -> None:
         inside = self._inside.pop(offset)
         if inside.timer:
@@ -178,8 +187,7 @@ class Pipeline:
             if not (inside := self._undecided(offset)):
                 return []
             inside.working = asyncio.current_task()
-            if inside.timer:
-                haste.set(Haste(inside.timer.when(), 1, bulky=bool(inside.envelope)))
+            current_haste.set(inside.haste)
             try:
                 outputs = await handler(record)
             except (SetupError, Stuck) as error:

@@ -65,7 +65,7 @@ groups:
 
       - alert: OocManyNeedReview
         expr: >-
-          sum by (task) (rate(ooc_verdicts_total{status="needs_review"}[15m]))
+          sum by (task) (rate(ooc_verdicts_total{action="review"}[15m]))
           / sum by (task) (rate(ooc_verdicts_total[15m])) > 0.1
           and sum by (task) (increase(ooc_verdicts_total[15m])) >= 50
         for: 5m
@@ -119,4 +119,11 @@ groups:
         expr: sum by (cause) (increase(ooc_api_lost_verdicts_total[10m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: Verdicts that were given over HTTP were not recorded. Check the brokers.
+          summary: Verdicts that were given over HTTP were not recorded. Check serve's disk and the brokers.
+
+      - alert: OocApiPredictorStuck
+        expr: max(ooc_api_predictor_stuck) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The predictor of serve does not answer, so requests fail. Read its log.

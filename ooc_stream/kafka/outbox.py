@@ -1,27 +1,30 @@
-"""Records the verdicts that were given over HTTP, without ever making a request wait for Kafka.
+"""Records the verdicts and events that pass over HTTP, without ever making a request wait for Kafka.
 
-A finished trace goes to the vote topic, so the ledger treats it as any other: one verdict for each text of an id, and
-no trace for a forgotten one. That also makes it safe to send again. While Kafka is away traces wait in memory, up to a
-size. Each that cannot wait is counted.
+Each goes into a journal on disk before it is answered, and from there to its topic, at least once. A finished trace
+goes to the vote topic, so the ledger treats it as any other: one verdict for each text of an id, and no trace for a
+forgotten one. That makes it safe to send again.
 """
 
 import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
 from typing import Self
 
 from ooc_stream import metrics
-from ooc_stream.errors import ItemFailed, OocError, SetupError
+from ooc_stream.errors import ItemFailed, SetupError
 from ooc_stream.kafka import clients, topics
-from ooc_stream.kafka.sender import Sender, pack
+from ooc_stream.kafka.journal import Journal, Row
+from ooc_stream.kafka.sender import Sender, TooLarge, pack
+from ooc_stream.kafka.state.files import state_folder
 from ooc_stream.kafka.state.recipes import RecipeBook
 from ooc_stream.kafka.worker.stages import KafkaStages
-from ooc_stream.logs import get_logger, whereabouts
-from ooc_stream.messages import Label, Trace
+from ooc_stream.logs import get_logger
+from ooc_stream.messages import Label, Trace, text_hash
+from ooc_stream.messages.event import Event
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.predictors.stage_models import StageModels
+from ooc_stream.retrying import keep_running
 from ooc_stream.runtime.bus import Out, to_ledger
 from ooc_stream.runtime.stopping import end
 from ooc_stream.settings import Settings
@@ -29,7 +32,9 @@ from ooc_stream.settings import Settings
 _BATCH = 200
 _RETRY_SECONDS = 2.0
 _PARTING_SECONDS = 5.0
-_CAUSES = ("full", "refused", "stopped")
+_KEPT_SECONDS = 3.0
+"""A record that Kafka has stays in the journal for between one and two of these."""
+_TOPICS = {Trace: "vote", Label: "labels", Event: "events"}
 
 log = get_logger()
 
@@ -37,89 +42,100 @@ log = get_logger()
 class Outbox:
     def __init__(self, settings: Settings, recipes: dict[str, Recipe]) -> None:
         self._settings, self._kafka, self._recipes = settings, settings.kafka, recipes
-        self._waiting: deque[tuple[list[Out], int]] = deque()
-        """Each verdict's records, and their size."""
-        self._room = settings.serve.record_megabytes << 20
-        self._arrived, self._emptied, self._stop = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._lost = {cause: metrics.API_LOST.labels(cause) for cause in _CAUSES}
+        # The cluster's own id would be a better name, but Kafka may be away.
+        name = f"serve-{self._kafka.topic_prefix}-{text_hash(self._kafka.bootstrap_servers)[:12]}.sqlite"
+        self._path = state_folder(settings, settings.record.folder) / name
+        self._journal = journal = Journal(self._path, settings.serve.record_megabytes)
+        self._sent = 0
+        """The number of the last record that Kafka has."""
+        self._emptied, self._stop = asyncio.Event(), asyncio.Event()
+        self._lost = {cause: metrics.API_LOST.labels(cause) for cause in ("full", "refused")}
         self._last_loss: str | None = None
-        metrics.API_UNRECORDED.set_function(lambda: len(self._waiting))
+        metrics.API_UNRECORDED.set_function(lambda: journal.waiting)
 
     async def __aenter__(self) -> Self:
-        self._sending = asyncio.create_task(self._persist("recording", self._send_all))
-        self._voting = [asyncio.create_task(self._persist("vote", self._vote))] if self._settings.serve.vote else []
+        persist = partial(keep_running, longest_pause=_RETRY_SECONDS, stop=self._stop, next="answers go on")
+        self._tasks = [
+            asyncio.create_task(persist(self._send_all, "kafka_unusable", part="recording")),
+            asyncio.create_task(persist(self._erase_sent, "journal_unusable", file=str(self._path))),
+        ]
+        votes = self._settings.serve.vote
+        self._voting = [asyncio.create_task(persist(self._vote, "kafka_unusable", part="vote"))] if votes else []
         return self
 
     async def __aexit__(self, *_: object) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_PARTING_SECONDS):
-                while self._waiting:
+                while self._journal.waiting:
                     self._emptied.clear()
                     await self._emptied.wait()
-        if self._waiting:
-            self._lose("stopped", "Kafka was away when the server stopped", len(self._waiting))
+        if count := self._journal.waiting:
+            log.warning("verdicts_wait", count=count, file=str(self._path), next="the next start sends them")
         self._stop.set()
         if self._voting:
             await asyncio.wait(self._voting, timeout=_PARTING_SECONDS)
-        await end([self._sending, *self._voting], again_after=1)
+        await end([*self._tasks, *self._voting], again_after=1)
+        await self._journal.erase(self._sent)
+        await self._journal.close()
 
-    def put(self, trace: Trace, labels: list[Label]) -> None:
-        item_id, limit = trace.verdict.id, self._kafka.max_message_bytes
+    def left_over(self, count: int) -> list[Trace]:
+        """The last traces of a process that crashed, or that Kafka could not take."""
+        return list(map(Trace.model_validate_json, self._journal.latest("vote", count)))
+
+    async def put(self, messages: Sequence[tuple[str, Trace | Label | Event]]) -> bool:
+        """Each with its item's id. Returns once they are on disk, or with False if they cannot be."""
         try:
-            packed = [pack(message, limit) for message in (trace, *labels)]
+            rows = [Row(_TOPICS[type(each)], key, pack(each, self._kafka.max_message_bytes)) for key, each in messages]
         except ItemFailed as error:
-            return self._lose("refused", str(error))
-        if (size := sum(map(len, packed))) > self._room:
-            return self._lose("full", "too many wait for Kafka; check the brokers, or raise serve.record_megabytes")
-        self._room -= size
-        records = [to_ledger(item_id, Trace, packed[0]), *(Out("labels", item_id, label) for label in packed[1:])]
-        self._waiting.append((records, size))
-        return self._arrived.set()
+            self._lose("refused", str(error), 1)
+            return False
+        if cause := await self._journal.add(rows):
+            cure = "check the brokers and the disk, or raise serve.record_megabytes"
+            self._lose("full", f"cannot write {self._path} ({cause}); {cure}", sum(row.topic == "vote" for row in rows))
+        return not cause
 
-    def _lose(self, cause: str, detail: str, count: int = 1) -> None:
+    def _lose(self, cause: str, detail: str, count: int) -> None:
         self._lost[cause].inc(count)
         if cause != self._last_loss:
             log.error("verdicts_lost", cause=detail, count=count, see="ooc_api_lost_verdicts_total")
         self._last_loss = cause
 
-    async def _persist(self, part: str, work: Callable[[], Awaitable[None]]) -> None:
-        """What would end a worker's process only starts this part again."""
-        told = None
-        while not self._stop.is_set():
-            try:
-                await work()
-            except Exception as raised:
-                error: BaseException = raised
-                while isinstance(error, BaseExceptionGroup):
-                    error = error.exceptions[0]
-                if (cause := str(error) if isinstance(error, OocError) else whereabouts(error)) != told:
-                    log.error("kafka_unusable", part=part, cause=(told := cause), next="answers go on; it tries again")
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stop.wait(), _RETRY_SECONDS)
-
     async def _send_all(self) -> None:
-        kafka, partitions = self._kafka, await topics.partition_counts(self._kafka)
+        kafka, journal = self._kafka, self._journal
+        partitions = await topics.partition_counts(kafka)
+        if "events" not in partitions:
+            async with clients.admin(kafka) as admin:
+                with suppress(SetupError):  # Only events need it, and the first of them says so.
+                    await topics.create(admin, kafka, only="events")
         async with clients.producer(kafka, linger_ms=5) as producer:
-            sender = Sender(producer, self._settings, partitions)
+            sender = Sender(producer, self._settings, {"events": kafka.partitions} | partitions)
             await RecipeBook(kafka, self._recipes.values()).publish(sender)
-            log.info("recording", prefix=kafka.topic_prefix)
+            log.info("recording", prefix=kafka.topic_prefix, journal=str(self._path))
             while True:
-                while not self._waiting:
-                    self._last_loss = None
+                journal.arrived.clear()
+                if rows := await journal.after(self._sent, _BATCH):
+                    async with asyncio.TaskGroup() as sending:
+                        for row in rows.values():
+                            sending.create_task(self._send(sender, row))
+                    self._sent, journal.waiting = max(rows), max(0, journal.waiting - len(rows))
+                elif not journal.arrived.is_set():
+                    journal.waiting, self._last_loss = 0, None
                     self._emptied.set()
-                    self._arrived.clear()
-                    await self._arrived.wait()
-                async with asyncio.TaskGroup() as sending:
-                    for records, _ in (batch := list(islice(self._waiting, _BATCH))):
-                        sending.create_task(self._send(sender, records))
-                self._room += sum(self._waiting.popleft()[1] for _ in batch)
+                    await journal.arrived.wait()
 
-    async def _send(self, sender: Sender, records: list[Out]) -> None:
+    async def _send(self, sender: Sender, row: Row) -> None:
         try:
-            for record in records:
-                await sender.send(record)
-        except SetupError as error:  # To try again would hold up all the others.
-            self._lose("refused", str(error))
+            await sender.send(to_ledger(row.key, Trace, row.value) if row.topic == "vote" else Out(*row))
+        except TooLarge as error:  # To try again would hold up all the others.
+            self._lose("refused", str(error), 1)
+
+    async def _erase_sent(self) -> None:
+        erased = 0
+        while True:
+            sent = self._sent
+            await asyncio.sleep(_KEPT_SECONDS)
+            if sent > erased:
+                await self._journal.erase(erased := sent)
 
     async def _vote(self) -> None:
         async with clients.admin(self._kafka) as admin:

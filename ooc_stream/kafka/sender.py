@@ -30,6 +30,10 @@ def pack(message: Message, limit: int = MAX_MESSAGE_BYTES) -> bytes:
     raise ItemFailed(f"with its branches the item has {len(value):,} bytes, and the topics take {limit:,} a record")
 
 
+class TooLarge(SetupError):
+    """The topic will not take this record, though it may take others."""
+
+
 class Sender:
     """The producer is not idempotent: one that is stays broken after a long outage, and vote drops copies anyway."""
 
@@ -47,7 +51,7 @@ class Sender:
                 await (await self._producer.send(name, out.value, key, partition, headers=list(out.headers)))
                 return
             except MessageSizeTooLargeError:
-                raise SetupError(f"{name} refused a record; raise its max.message.bytes") from None
+                raise TooLarge(f"{name} refused a record; raise its max.message.bytes") from None
             except TopicAuthorizationFailedError:
                 raise SetupError(f"Kafka does not let this user write to {name}; grant Write on it") from None
             except KafkaError as error:

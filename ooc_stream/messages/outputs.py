@@ -42,7 +42,7 @@ class Verdict(Message):
     baseline_categories: dict[str, float] = Field(default_factory=dict)
     baseline_flagged_categories: list[str] = Field(default_factory=list)
     overturned: bool = Field(False, description="Decided, and not as the baseline says.")
-    unprotected: bool = Field(False, description="A request's deadline passed, so this is the baseline's answer.")
+    unprotected: bool = Field(False, description="A request's deadline passed, so a person is to check it.")
     superseded: bool = Field(False, description="A later text of this id has its verdict already.")
     replaces: str | None = Field(None, description="The `verdict_id` that this rejudgement replaces.")
     text_hash: str

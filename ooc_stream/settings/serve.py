@@ -23,7 +23,7 @@ class ServeSettings(Section):
     )
     metrics_port: int | None = Field(None, ge=1, le=65535, description="A second port, for metrics without a key.")
     deadline: Duration | None = Field(
-        None, description="When the baseline answers instead. If unset, 650 ms with a classifier, else 30 s."
+        None, description="When a text is left to a person. If unset, 650 ms with a classifier, else 30 s."
     )
     max_batch: PositiveInt = Field(128, description="The most texts in one request.")
     max_in_flight: PositiveInt = Field(256, description="The most texts being judged; fewer if deadlines are missed.")
@@ -34,8 +34,8 @@ class ServeSettings(Section):
         default_factory=dict, description="For a Perspective attribute, the categories whose highest score it gets."
     )
     openai: dict[OpenAICategory, list[str]] = Field(
-        default_factory=dict, description="The same, for a category of OpenAI's."
+        default_factory=dict, description="The same, for a category of OpenAI's. An empty list gives it 0."
     )
     record: bool | None = Field(None, description="Send verdicts to Kafka. If unset, on when `[kafka]` sets any key.")
-    record_megabytes: PositiveInt = Field(32, description="The memory for verdicts that wait while Kafka is away.")
+    record_megabytes: PositiveInt = Field(1024, description="The disk space for what waits while Kafka is away.")
     vote: bool = Field(True, description="While recording, run the vote stage too. Turn it off if workers run it.")

@@ -67,11 +67,12 @@ tests:
   - name: high shares fire, and low shares or a trickle do not
     interval: 1m
     input_series:
-      - { series: 'ooc_verdicts_total{task="broken", status="needs_review"}', values: 0+30x30 }
-      - { series: 'ooc_verdicts_total{task="broken", status="decided"}', values: 0+70x30 }
-      - { series: 'ooc_verdicts_total{task="sound", status="needs_review"}', values: 0+1x30 }
-      - { series: 'ooc_verdicts_total{task="sound", status="decided"}', values: 0+99x30 }
-      - { series: 'ooc_verdicts_total{task="quiet", status="needs_review"}', values: 0+1x30 }
+      - { series: 'ooc_verdicts_total{task="broken", status="needs_review", action="review"}', values: 0+4x30 }
+      - { series: 'ooc_verdicts_total{task="broken", status="decided", action="review"}', values: 0+26x30 }
+      - { series: 'ooc_verdicts_total{task="broken", status="decided", action="allow"}', values: 0+70x30 }
+      - { series: 'ooc_verdicts_total{task="sound", status="needs_review", action="review"}', values: 0+1x30 }
+      - { series: 'ooc_verdicts_total{task="sound", status="decided", action="remove"}', values: 0+99x30 }
+      - { series: 'ooc_verdicts_total{task="quiet", status="needs_review", action="review"}', values: 0+1x30 }
       - { series: 'ooc_calls_total{stage="act", outcome="throttled"}', values: 0+30x30 }
       - { series: 'ooc_calls_total{stage="act", outcome="ok"}', values: 0+70x30 }
       - { series: 'ooc_calls_total{stage="predict", outcome="failed"}', values: 0+1x30 }
@@ -166,4 +167,16 @@ tests:
         alertname: OocApiVerdictsLost
         exp_alerts:
           - exp_labels: { severity: warning, cause: full }
-            exp_annotations: { summary: Verdicts that were given over HTTP were not recorded. Check the brokers. }
+            exp_annotations: { summary: Verdicts that were given over HTTP were not recorded. Check serve's disk and the brokers. }
+
+  - name: the API's predictor stays stuck
+    interval: 1m
+    input_series:
+      - { series: ooc_api_predictor_stuck, values: 0 1 0 0 1 1 1 }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: OocApiPredictorStuck, exp_alerts: [] }
+      - eval_time: 6m
+        alertname: OocApiPredictorStuck
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "The predictor of serve does not answer, so requests fail. Read its log." }

@@ -60,9 +60,9 @@ def test_six_workers_fed_and_read_with_kcat_give_one_verdict_an_item_and_an_audi
     assert religion["ci_delta"] < 0.18  # Three standard errors.
     assert religion["macro_f1"] is not None
 
-    assert 'ooc_verdicts_total{status="decided",task="toxic_comments_paper"} 300.0' in fetch(
-        workers["vote"], "/metrics"
-    )
+    removed = sum(verdict["action"] == "remove" for verdict in deployment.read("verdicts"))
+    by_action = f'ooc_verdicts_total{{action="remove",status="decided",task="toxic_comments_paper"}} {removed}.0'
+    assert by_action in fetch(workers["vote"], "/metrics")
     assert 'ooc_tokens_total{kind="prompt",stage="act"}' in fetch(workers["act"], "/metrics")
     status = json.loads(deployment.command("status", "--json").stdout)["stages"]
     assert {(row["workers"], row["lag"]) for row in status.values()} == {(1, 0)}

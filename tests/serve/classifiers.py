@@ -33,6 +33,14 @@ def gated(texts):
     return detoxify(texts)
 
 
+def breakable(texts):
+    """From a text with "break" in it, it fails on every text, until the test opens the gate."""
+    seen.extend(texts)
+    if any("break" in text for text in seen) and not gate.is_set():
+        raise RuntimeError
+    return detoxify(texts)
+
+
 def slow(texts):
     time.sleep(0.02 * len(texts))
     return detoxify(texts)
@@ -41,7 +49,7 @@ def slow(texts):
 def _scores(text):
     if "explode" in text:
         raise ValueError(text)
-    insult = 0.97 if "idiot" in text else 0.02
+    insult = 0.97 if "idiot" in text else 0.3 if "jews again" in text else 0.02
     hate = (0.9 if "muslims" in text else 0.6) if "vermin" in text else 0.6 if "muslims are" in text else 0.01
     quiet = dict.fromkeys(("severe_toxic", "obscene", "threat"), 0.001)
     return {"toxic": max(insult, min(hate, 0.4)), "insult": insult, "identity_hate": hate} | quiet

@@ -10,7 +10,7 @@ from ooc_stream.settings import Settings, merged
 from ooc_stream.web.api.service import serving
 from tests.serve import classifiers
 
-VERDICTS, MODERATIONS = "/v1/verdicts", "/v1/moderations"
+VERDICTS, MODERATIONS, EVENTS, OUTCOMES = "/v1/verdicts", "/v1/moderations", "/v1/events", "/v1/outcomes/"
 ANALYZE, SUGGEST = "/v1alpha1/comments:analyze", "/v1alpha1/comments:suggestscore"
 KEY = "a-key-of-the-tests-own"
 

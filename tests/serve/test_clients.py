@@ -1,6 +1,7 @@
 """Others' clients, unchanged but for the address, against one `ooc-stream serve` that has a key."""
 
 import json
+import re
 import socket
 import urllib.request
 from urllib.parse import urlsplit
@@ -34,7 +35,7 @@ def _no_proxy(monkeypatch):
 
 
 def test_openais_python_sdk(server):
-    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=KEY, _strict_response_validation=True) as client:
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=KEY) as client:
         results = client.moderations.create(model="omni-moderation-latest", input=[HARMLESS, INSULT, CONTESTED]).results
         [parts] = client.moderations.create(
             input=[{"type": "text", "text": each} for each in (HARMLESS, INSULT)]
@@ -46,6 +47,7 @@ def test_openais_python_sdk(server):
     flags = [(each.flagged, each.categories.harassment, each.categories.hate) for each in [*results, parts]]
     assert flags == [(False, False, False), (True, True, False), (True, False, True), (True, True, False)]
     assert results[1].category_scores.harassment == 0.97
+    assert results[1].category_scores.sexual is None
     assert refused.value.code == "invalid_api_key"
 
 
@@ -83,9 +85,32 @@ def test_googles_python_client(server):
         assert comments.suggestscore(body=suggestion).execute() == {"clientToken": "again"}
         with pytest.raises(HttpError, match="COMMENT_EMPTY") as refused:
             comments.analyze(body=analysis("")).execute()
+        batch, answers = client.new_batch_http_request(), []
+        for text in (HARMLESS, "", INSULT + " Ça suffit 😠", *[CONTESTED] * 200):
+            batch.add(comments.analyze(body=analysis(text)), lambda _, *given: answers.append(given))
+        batch.add(comments.suggestscore(body=suggestion), lambda _, *given: answers.append(given))
+        batch.execute()
+    assert (answers.pop(1)[1].status_code, answers.pop()) == (400, ({"clientToken": "again"}, None))
+    values = [body["attributeScores"]["TOXICITY"]["summaryScore"]["value"] for body, _ in answers]
+    assert values == [0.02, 0.97, *[0.85] * 200]
     assert answer["attributeScores"]["TOXICITY"]["summaryScore"] == {"value": 0.97, "type": "PROBABILITY"}
     assert answer["attributeScores"]["THREAT"]["summaryScore"]["value"] == 0.001
     assert (answer["clientToken"], refused.value.status_code) == ("mine", 400)
+
+
+def test_each_part_of_a_batch_needs_a_key(server):
+    def send(*keys):
+        head = "--b\nContent-Type: application/http\n\nPOST /v1alpha1/comments:analyze?key={} HTTP/1.1\n\n"
+        body = "".join(f"{head.format(key)}{json.dumps(analysis(INSULT))}\n" for key in keys) + "--b--"
+        kind = {"Content-Type": "multipart/mixed; boundary=b"}
+        with urllib.request.urlopen(urllib.request.Request(f"{server.url}/batch", body.encode(), kind)) as reply:
+            return re.findall(r"HTTP/1.1 (\d+)", reply.read().decode())
+
+    assert send(KEY, "wrong", "") == ["200", "400", "403"]
+    for keys in (["wrong", KEY], []):
+        with pytest.raises(urllib.error.HTTPError, match="400") as refused:
+            send(*keys)
+        refused.value.close()
 
 
 def test_requests_as_coral_sends_them(server):

@@ -11,9 +11,10 @@ import pytest
 from ooc_stream.messages import Envelope, Item
 from ooc_stream.predictors.batches import Batches
 from ooc_stream.predictors.turns import Haste, haste
+from ooc_stream.web.api import watchdog
 from ooc_stream.web.api.admission import Admission
 from tests.serve import classifiers
-from tests.serve.classifiers import HARMLESS
+from tests.serve.classifiers import CONTESTED, HARMLESS
 from tests.serve.conftest import ANALYZE, BODIES, MODERATIONS, VERDICTS, settings_with
 from tests.support.model_faults import Fault
 from tests.support.processes import eventually_async, listening, variables
@@ -33,28 +34,92 @@ def held():
     return sum(type(each) in (Item, Envelope) for each in gc.get_objects())
 
 
-async def test_at_the_deadline_the_baseline_answers_and_with_none_an_error_does(serve):
+async def test_a_missed_deadline_leaves_the_text_to_a_person_and_is_never_milder(serve, monkeypatch):
+    monkeypatch.setattr(watchdog, "_LEAST_SECONDS", 600)
     api = await serve("gated", serve={"deadline": "2s"})
-    # The classifier scores this text, and then waits at the one with another group.
-    text = "Muslims are idiots, just wait."
-    ours, openai, perspective = await asyncio.gather(*(api.ask(path, text) for path in BODIES))
-    marks = {name: ours.body[name] for name in ("action", "prediction", "unprotected", "reason", "score")}
-    assert marks == {
-        "action": "remove",
-        "prediction": "toxic",
-        "unprotected": True,
-        "reason": "deadline",
-        "score": 0.97,
-    }
-    assert openai.body["results"][0]["flagged"] and openai.body["results"][0]["ooc"]["unprotected"]
-    assert perspective.values == {"TOXICITY": 0.97}
-    assert [reply.headers["OOC-Unprotected"] for reply in (ours, openai, perspective)] == ["true"] * 3
+    # The classifier scores these texts, and then waits at the ones with another group.
+    for text, action in (("Muslims are idiots, just wait.", "remove"), ("Muslims can wait.", "review")):
+        ours, openai, perspective = replies = await asyncio.gather(*(api.ask(path, text) for path in BODIES))
+        assert [(each.headers["OOC-Action"], each.headers["OOC-Unprotected"]) for each in replies] == [
+            (action, "true")
+        ] * 3
+        assert [ours.body[name] for name in ("status", "prediction", "reason")] == ["needs_review", None, "deadline"]
+        assert openai.body["results"][0]["flagged"] and perspective.values["TOXICITY"] > 0.8
+        classifiers.gate.set()
+        assert "OOC-Unprotected" not in (await api.post(VERDICTS, {"text": text})).headers
+        classifiers.gate.clear()
 
-    late = await asyncio.gather(*(api.ask(path, "Nobody scores this.") for path in BODIES))
-    assert [(reply.status, list(reply.body)) for reply in late] == [(504, ["error"])] * 3
+
+async def test_a_comment_with_no_score_by_corals_deadline_is_held_however_long_it_is(serve, monkeypatch):
+    monkeypatch.setattr(watchdog, "_LEAST_SECONDS", 600)
+    api = await serve("gated", serve={"deadline": "100ms"})
+    long = await api.ask(ANALYZE, "Please wait. " * 7000)
+    assert (long.status, long.headers["OOC-Action"], long.values) == (200, "review", {"TOXICITY": 0.85})
+    item = {"id": "c1", "text": "Nobody scores this."}
+    assert (await api.post(VERDICTS, item)).body["action"] == "review"
+    assert (await api.ask(MODERATIONS, "Nor this.")).body["results"][0]["flagged"]
     classifiers.gate.set()
-    assert "OOC-Unprotected" not in (await api.ask(VERDICTS, text)).headers
-    assert "Nobody scores this." not in classifiers.seen
+
+    async def is_judged():
+        return (await api.post(VERDICTS, item)).body["action"] == "allow"
+
+    await eventually_async(is_judged)
+    assert "Nor this." not in classifiers.seen
+
+
+@pytest.mark.parametrize(("classifier", "cause"), [("gated", "has not answered"), ("breakable", "raised RuntimeError")])
+async def test_a_stuck_predictor_gives_502_and_is_not_ready_until_it_answers(
+    serve, monkeypatch, capfd, classifier, cause
+):
+    monkeypatch.setattr(watchdog, "_LEAST_SECONDS", 0.1 if classifier == "gated" else 600)
+    monkeypatch.setattr(watchdog, "_PAUSE_SECONDS", 0.05)
+    api = await serve(classifier, serve={"deadline": "100ms" if classifier == "gated" else "60s"})
+
+    async def ready_is(status):
+        return (await api.get("/readyz")).status == status
+
+    await api.ask(VERDICTS, "Just wait, and it will break.")
+    await eventually_async(lambda: ready_is(503))
+    assert [(await api.ask(path, HARMLESS)).status for path in BODIES] == [502] * 3
+    logged = [json.loads(line) for line in capfd.readouterr().err.splitlines() if "predictor_stuck" in line]
+    assert cause in logged[0]["cause"]
+    classifiers.gate.set()
+    await eventually_async(lambda: ready_is(200))
+
+
+async def test_the_largest_batches_leave_room_for_short_texts_and_both_are_protected(serve):
+    api = await serve("gated")
+    texts = [f"Please wait, {number}." for number in range(128)]
+    batches = [asyncio.create_task(api.post(MODERATIONS, {"input": texts})) for _ in range(3)]
+    await eventually_async(lambda: any(each.done() for each in batches))
+    short = [asyncio.create_task(api.ask(VERDICTS, f"{CONTESTED} {number}")) for number in range(40)]
+    await until(api, INSIDE, 256 + 40)
+    classifiers.gate.set()
+    replies = await asyncio.gather(*batches, *short)
+    assert sorted(reply.status for reply in replies[:3]) == [200, 200, 429]
+    assert {reply.status for reply in replies[3:]} == {200}
+    assert not any("OOC-Unprotected" in reply.headers for reply in replies)
+    # The short texts came last, and did not wait for the batches to end.
+    assert classifiers.seen.index(f"{CONTESTED} 39") < classifiers.seen.index(texts[-1])
+
+
+async def test_a_batch_has_a_deadline_for_each_of_its_texts(serve):
+    api = await serve("gated", serve={"deadline": "500ms"})
+    batch = asyncio.create_task(api.post(MODERATIONS, {"input": [f"Please wait, {n}." for n in range(128)]}))
+    await until(api, INSIDE, 128)
+    assert "OOC-Unprotected" in (await api.ask(VERDICTS, HARMLESS)).headers
+    classifiers.gate.set()
+    assert (await batch).headers["OOC-Action"] == "allow"
+
+
+def test_a_client_that_fills_the_server_does_not_shut_out_another():
+    admission = Admission(8, 1)
+    while admission.has_room("greedy", 1, 0):
+        admission.enter("greedy", 1, 0)
+    while admission.has_room("modest", 1, 0):
+        admission.enter("modest", 1, 0)
+    assert admission.inside == 8 + 7
+    assert not admission.has_room("greedy", 1, 0)
 
 
 async def test_a_failure_is_an_error_for_the_whole_batch_and_the_next_request_is_served(serve):
@@ -63,6 +128,7 @@ async def test_a_failure_is_an_error_for_the_whole_batch_and_the_next_request_is
     assert (reply.status, reply.body["error"]["type"]) == (502, "server_error")
     assert (await api.ask(MODERATIONS, HARMLESS)).status == 200
     assert await api.metric(INSIDE) == 0
+    assert (await api.get("/readyz")).status == 200
 
 
 @pytest.mark.parametrize("remote", ["moderations", None])
@@ -72,7 +138,8 @@ async def test_a_wrong_key_for_the_model_passes_nothing_and_the_log_names_it(ser
     api = await serve(None, model={"name": None if remote else "test", "base_url": model_server.url}, **own)
     logged = ""
     while "401" not in logged:
-        assert (await api.ask(VERDICTS, HARMLESS)).status == (504 if remote else 503)
+        reply = await api.ask(VERDICTS, HARMLESS)
+        assert reply.status in (502, 503) or reply.body["action"] == "review"
         logged += "".join(json.loads(line).get("cause", "") for line in capfd.readouterr().err.splitlines())
 
 
@@ -90,21 +157,21 @@ async def test_a_client_that_leaves_costs_no_further_call(serve):
     assert [text for text in classifiers.seen if "met" not in text] == ["Christians wait."]
 
 
-async def test_a_baseline_overtakes_the_branches_that_wait_for_a_classifier():
+async def test_a_short_request_overtakes_the_bulky_work_that_waits_for_a_classifier():
     async def score(text, kind):
-        haste.set(Haste(0, 1, bulky=kind == "branch"))
+        haste.set(Haste(0, 1, bulky=kind == "bulky"))
         await batches.result(text)
 
     batches = Batches(classifiers.gated, "test", 60, "", lambda texts: [[place] for place in range(len(texts))])
     classifiers.seen.clear(), classifiers.gate.clear()
     async with asyncio.TaskGroup() as scoring:
         for text in ("wait", "second", "third"):
-            scoring.create_task(score(text, "branch"))
+            scoring.create_task(score(text, "bulky"))
         await eventually_async(lambda: classifiers.seen)
-        scoring.create_task(score("baseline", "baseline"))
+        scoring.create_task(score("short", "short"))
         await asyncio.sleep(0)
         classifiers.gate.set()
-    assert classifiers.seen == ["wait", "baseline", "second", "third"]
+    assert classifiers.seen == ["wait", "short", "second", "third"]
 
 
 async def test_a_full_server_refuses_at_once_and_then_recovers(serve):
@@ -134,11 +201,11 @@ def test_at_ten_times_its_capacity_it_still_answers_nearly_as_many_in_time(capac
         if queue and (work := work + 0.1) > 0.99:
             admission.leave(queue.popleft(), 1, False, now)
             counts["answered"], work = counts["answered"] + (now > 2), 0.0
-        if admission.has_room(1, now):
-            queue.append(admission.enter(1, now))
+        if admission.has_room("one", 1, now):
+            queue.append(admission.enter("one", 1, now))
     assert counts["answered"] > 0.85 * capacity * 18
     assert counts["late"] < 0.15 * counts["answered"]
-    assert admission.has_room(256 - admission.inside, now + 2)
+    assert admission.has_room("one", 256 - admission.inside, now + 2)
 
 
 async def test_sigterm_closes_the_port_and_lets_an_open_request_finish(processes, connect):

@@ -1,6 +1,9 @@
+import asyncio
 import gzip
 import json
+import zlib
 from itertools import product
+from urllib.parse import urlsplit
 
 import jsonschema
 import pytest
@@ -12,7 +15,18 @@ from ooc_stream.settings import merged
 from tests.calibration import forum
 from tests.serve import classifiers
 from tests.serve.classifiers import CONTESTED, HARMLESS, INSULT
-from tests.serve.conftest import ANALYZE, BODIES, KEY, MODERATIONS, SUGGEST, VERDICTS, analysis, settings_with
+from tests.serve.conftest import (
+    ANALYZE,
+    BODIES,
+    EVENTS,
+    KEY,
+    MODERATIONS,
+    OUTCOMES,
+    SUGGEST,
+    VERDICTS,
+    analysis,
+    settings_with,
+)
 from tests.support.model_faults import Fault
 from tests.support.processes import variables
 
@@ -67,6 +81,98 @@ async def test_a_removed_item_gets_the_highest_score_of_any_version_whichever_gr
         assert (reply.headers["OOC-Action"], reply.values) == ("remove", {"TOXICITY": 0.9, "IDENTITY_ATTACK": 0.9})
 
 
+async def test_an_allowed_items_score_is_no_lower_than_the_baselines(serve):
+    api, text = await serve(), "It is the Jews again."
+    assert (await api.ask(VERDICTS, text)).body["categories"]["insult"] < 0.1
+    assert (await api.post(ANALYZE, analysis(text, "TOXICITY", "INSULT"))).values == {"TOXICITY": 0.3, "INSULT": 0.3}
+    [result] = (await api.ask(MODERATIONS, text)).body["results"]
+    assert (result["flagged"], result["category_scores"]["harassment"]) == (False, 0.3)
+
+
+async def test_a_category_that_is_not_scored_gets_0_only_if_that_is_asked_for(serve):
+    api = await serve("lone", serve={"openai": {"sexual": []}})
+    [result] = (await api.ask(MODERATIONS, HARMLESS)).body["results"]
+    assert (result["category_scores"]["sexual"], "illicit" in result["category_scores"]) == (0, False)
+
+
+async def test_span_annotations_score_each_sentence(serve):
+    api, sentences = await serve(), ["Good morning 😀.", INSULT, "会议改到星期四。", HARMLESS]
+    text = "  {} {}\n\n{}{}".format(*sentences)
+    scores = (await api.post(ANALYZE, analysis(text, spanAnnotations=True))).body["attributeScores"]["TOXICITY"]
+    units = text.encode("utf-16-le")
+    found = {
+        units[2 * span["begin"] : 2 * span["end"]].decode("utf-16-le"): span["score"]["value"]
+        for span in scores["spanScores"]
+    }
+    assert (list(found), found[INSULT], found[HARMLESS]) == (sentences, 0.97, 0.02)
+    assert scores["summaryScore"]["value"] == 0.97
+    many = (await api.post(ANALYZE, analysis("Yes. " * 500, span_annotations=True))).body["attributeScores"]
+    assert (len(spans := many["TOXICITY"]["spanScores"]), spans[-1]["end"]) == (32, 2499)
+
+
+async def test_a_refused_body_is_not_inflated(serve, monkeypatch):
+    api, inflated, real = await serve(), [], zlib.decompressobj
+
+    class Counting:
+        def __init__(self, *args, **options):
+            self._inner = real(*args, **options)
+
+        def decompress(self, *args):
+            inflated.append(len(data := self._inner.decompress(*args)))
+            return data
+
+        def __getattr__(self, name):
+            return getattr(self._inner, name)
+
+    monkeypatch.setattr(zlib, "decompressobj", Counting)
+    body, packed = gzip.compress(b" " * 2**24, 1), {"Content-Encoding": "gzip"}
+    assert (await api.post(VERDICTS, data=body, headers=packed | {"Origin": "https://other.example"})).status == 403
+    assert (await api.post("/nowhere", data=body, headers=packed)).status == 404
+    assert (await api.post(VERDICTS, data=body, headers={"Content-Encoding": "br"})).status == 415
+    assert (await api.post(VERDICTS, data=body, headers=packed)).status == 413
+    assert (await api.ask(VERDICTS, HARMLESS)).status == 200
+    assert inflated == [2**20 + 1]
+
+
+async def test_uploads_that_stall_take_no_room(serve):
+    api = await serve(serve={"max_in_flight": 2})
+    stalled = [await asyncio.open_connection("127.0.0.1", urlsplit(api.url).port) for _ in range(70)]
+    for _, writer in stalled:
+        writer.write(b"POST /v1/verdicts HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n{")
+
+    async def slowly():
+        yield b'{"text": '
+        await api.get("/readyz")
+        yield b'"Good morning."}'
+
+    assert (await api.post(VERDICTS, data=slowly())).status == 200
+    for _, writer in stalled:
+        writer.close()
+
+
+async def test_one_text_of_an_id_has_one_answer_and_an_old_revision_is_superseded(serve):
+    api = await serve()
+
+    async def ask(text, revision):
+        return (await api.post(VERDICTS, {"id": "c1", "text": text, "revision": revision, "metadata": 7})).body
+
+    first, again = await asyncio.gather(ask(INSULT, 1), ask(INSULT, 1))
+    edit = await ask(HARMLESS, 3)
+    assert first == again == await ask(INSULT, 1) | {"superseded": False}
+    assert (edit["action"], edit["superseded"], edit["metadata"]) == ("allow", False, 7)
+    assert (old := await ask(CONTESTED, 2))["superseded"]
+    assert [await ask(CONTESTED, 2), await ask(HARMLESS, 3)] == [old, edit]
+    back = await ask(INSULT, 4)
+    assert not back["superseded"] and back["verdict_id"] != first["verdict_id"]
+
+
+async def test_without_kafka_events_and_outcomes_say_what_they_need(serve):
+    api = await serve()
+    for reply in await api.post(EVENTS, {"id": "c1", "kind": "report"}), await api.get(OUTCOMES + "c1"):
+        assert (reply.status, "[kafka]" in reply.body["error"]["message"]) == (501, True)
+    assert (await api.post(EVENTS, {"id": "c1", "kind": "decision"})).status == 400
+
+
 async def test_with_a_calibration_corals_threshold_gives_the_rules_decision_for_every_group(serve, processes, tmp_path):
     own = {"stages": {"predict": {"classifier": forum.CLASSIFIER}}, "policy": {"categories": {"hate": {"remove": 0.8}}}}
     (rows := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, forum.comments(500))))
@@ -98,14 +204,14 @@ async def test_a_lone_probability_is_toxicity_and_nothing_else(serve):
     dropped = await api.post(ANALYZE, analysis(INSULT, "TOXICITY", "THREAT", dropUnsupportedAttributes=True))
     assert dropped.values == {"TOXICITY": 0.97}
     [result] = (await api.ask(MODERATIONS, INSULT)).body["results"]
-    assert [len(result[name]) for name in ("categories", "category_scores", "category_applied_input_types")] == [13] * 3
+    assert (result["categories"], result["category_scores"]) == ({"harassment": True}, {"harassment": 0.97})
     assert [name for name, types in result["category_applied_input_types"].items() if types] == ["harassment"]
 
 
 async def test_a_category_that_they_lack_still_shows_and_the_mapping_can_be_set(serve):
     usual = await serve("guard")
     results = (await usual.post(MODERATIONS, {"input": ["hate", "self_harm", "defamation", " "]})).body["results"]
-    assert list(map(flagged, results)) == [["hate"], ["self-harm"], ["harassment"], []]
+    assert list(map(flagged, results)) == [["hate"], ["self-harm", "self-harm/intent"], ["harassment"], []]
     assert (await usual.ask(ANALYZE, "defamation")).values == {"TOXICITY": 0.9}
     own = await serve("guard", serve={"openai": {"illicit": ["defamation"]}, "perspective": {"insult": ["Defamation"]}})
     assert flagged((await own.ask(MODERATIONS, "defamation")).body["results"][0]) == ["illicit"]
@@ -180,7 +286,7 @@ async def test_the_openapi_document_is_valid_and_true(serve):
     validate(document := (await api.get("/openapi.json")).body)
     bodies = {path: body(CONTESTED) for path, body in BODIES.items()}
     bodies[SUGGEST] = {"comment": {"text": "a"}, "attributeScores": {"TOXICITY": {"summaryScore": {"value": 1}}}}
-    assert document["paths"].keys() == bodies.keys()
+    assert document["paths"].keys() == {*bodies, EVENTS, OUTCOMES + "{id}"}
     for path, body in bodies.items():
         operation = document["paths"][path]["post"]
         good, bad = await api.post(path, body), await api.post(path, {})

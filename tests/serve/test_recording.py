@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from tests.serve.classifiers import CONTESTED, HARMLESS, INSULT
-from tests.serve.conftest import ANALYZE, MODERATIONS, SUGGEST, VERDICTS, analysis, settings_with
+from tests.serve.conftest import ANALYZE, EVENTS, MODERATIONS, SUGGEST, VERDICTS, analysis, settings_with
 from tests.support.deployment import Deployment
 from tests.support.processes import eventually_async, free_port, variables
 
@@ -12,7 +12,8 @@ WAITING, FULL = "ooc_api_unrecorded_verdicts", 'ooc_api_lost_verdicts_total{caus
 
 
 async def start(processes, connect, kafka, **settings):
-    server = processes.start("serve", env=variables(kafka=kafka, **settings_with("detoxify", **settings)))
+    own = settings_with("detoxify", record={"folder": processes.folder / "state"}, **settings)
+    server = processes.start("serve", env=variables(kafka=kafka, **own))
     return server, connect((await asyncio.to_thread(server.wait_for, "started"))["url"])
 
 
@@ -25,8 +26,8 @@ async def test_verdicts_are_recorded_once_and_can_be_explained_and_forgotten(pro
     await api.post(MODERATIONS, {"input": private, "doNotStore": True})
     item = {"id": "c1", "text": CONTESTED, "label": "non-toxic", "groups": {"religion": "muslim"}}
     given = (await api.post(VERDICTS, item)).body
-    await api.post(VERDICTS, item)
-    same = [(await api.post(ANALYZE, analysis(INSULT, clientToken="t"))).headers["OOC-Id"] for _ in range(2)]
+    assert (await api.post(VERDICTS, item)).body == given
+    same = [(await api.post(ANALYZE, analysis(INSULT))).headers["OOC-Id"] for _ in range(2)]
     batch = (await api.post(MODERATIONS, {"input": [HARMLESS, CONTESTED]})).body["results"]
     feedback = {"comment": {"text": HARMLESS}, "attributeScores": {"TOXICITY": {"summaryScore": {"value": 1}}}}
     suggested = (await api.post(SUGGEST, feedback)).headers["OOC-Id"]
@@ -35,6 +36,8 @@ async def test_verdicts_are_recorded_once_and_can_be_explained_and_forgotten(pro
         assert given in deployment.verdicts(6)
         labels = {(each["id"], each["label"], each["inferred"]) for each in deployment.wait_for("labels", 4)}
         assert labels == {("c1", "non-toxic", False), (suggested, "toxic", False), (batch[1]["ooc"]["id"], None, True)}
+        assert {each["from_queue"] for each in deployment.read("labels") if each["id"] == suggested} == {"worst_first"}
+        assert [(each["id"], each["action"]) for each in deployment.read("events")] == [(suggested, "remove")]
         assert json.loads(deployment.command("explain", "c1", "--json").stdout)["text"] == CONTESTED
         assert deployment.command("forget", "c1", "--wait", "60").returncode == 0
         await api.post(VERDICTS, {"id": "c1", "text": "An edit of what was forgotten."})
@@ -45,31 +48,39 @@ async def test_verdicts_are_recorded_once_and_can_be_explained_and_forgotten(pro
         assert {trace["text"] for trace in deployment.read("traces")} == {CONTESTED, INSULT, HARMLESS}
 
 
-async def test_answers_go_on_without_kafka_and_what_is_lost_is_counted(processes, connect):
+async def test_answers_go_on_without_kafka_and_what_has_no_room_is_marked_and_counted(processes, connect):
     kafka = {"bootstrap_servers": f"127.0.0.1:{free_port()}"}
     server, api = await start(processes, connect, kafka, serve={"record_megabytes": 1})
-    for _ in range(5):
-        assert (await api.post(VERDICTS, {"text": HARMLESS, "metadata": "x" * 300_000})).body["action"] == "allow"
+    replies = [await api.post(VERDICTS, {"text": HARMLESS, "metadata": "x" * 300_000}) for _ in range(5)]
+    marks = [(reply.body["action"], reply.headers.get("OOC-Recorded")) for reply in replies]
+    assert marks == [("allow", None)] * 3 + [("allow", "false")] * 2
     assert (await api.metric(WAITING), await api.metric(FULL), (await api.get("/readyz")).status) == (3, 2, 200)
+    statuses = [(await api.post(EVENTS, {"id": 1, "kind": "report", "text": "x" * 10_000})).status for _ in range(20)]
+    assert (statuses[0], statuses[-1]) == (202, 503)
     assert server.stop() == 0
-    assert server.events("verdicts_lost", count=3)
+    assert server.events("verdicts_lost") and server.events("verdicts_wait")
     assert "cannot connect to Kafka" in server.events("kafka_unusable")[0]["cause"]
 
 
-async def test_what_was_answered_during_an_outage_is_recorded_after_it(
+async def test_what_was_answered_during_an_outage_outlasts_a_crash(
     processes, connect, own_broker, make_kafka, model_server
 ):
     server, api = await start(processes, connect, kafka := make_kafka(own_broker, partitions=1))
     server.wait_for("recording")
     own_broker.kill()
-    for number in range(20):
-        assert (await api.post(VERDICTS, {"id": number, "text": CONTESTED})).body["action"] == "review"
-    assert await api.metric(WAITING) == 20
+    given = [(await api.post(VERDICTS, {"id": n, "text": f"{CONTESTED} Aardvark."})).body for n in range(20)]
+    assert {verdict["action"] for verdict in given} == {"review"}
+    assert (await api.post(EVENTS, {"id": 1, "kind": "report"})).status == 202
+    server.kill()
+    server, api = await start(processes, connect, kafka)
+    assert (await api.post(VERDICTS, {"id": 0, "text": f"{CONTESTED} Aardvark."})).body == given[0]
     own_broker.start()
 
-    async def is_sent():
-        return await api.metric(WAITING) == 0
+    def is_erased():
+        return not any(b"Aardvark" in file.read_bytes() for file in (processes.folder / "state").glob("serve-*"))
 
-    await eventually_async(is_sent)
+    assert {file.stat().st_mode & 0o777 for file in (processes.folder / "state").iterdir()} == {0o600}
     with Deployment(processes, kafka, model_server.url) as deployment:
-        assert sorted(int(verdict["id"]) for verdict in deployment.verdicts(20)) == list(range(20))
+        assert sorted(deployment.verdicts(20), key=lambda verdict: int(verdict["id"])) == given
+        assert [each["kind"] for each in deployment.wait_for("events", 1)] == ["report"]
+    await eventually_async(is_erased)

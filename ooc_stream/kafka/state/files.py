@@ -11,9 +11,13 @@ from ooc_stream.settings import Settings
 
 async def state_file(settings: Settings, kind: Literal["audit", "record"]) -> Path:
     """Each cluster and prefix has its own."""
-    kafka, own = settings.kafka, settings.record.folder if kind == "record" else None
+    kafka = settings.kafka
     async with clients.admin(kafka) as admin:
         cluster = (await admin.describe_cluster())["cluster_id"] or kafka.bootstrap_servers
-    folder = own or settings.audit.store or Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "ooc-stream")
     name = f"{kind}-{kafka.topic_prefix}-{text_hash(f'{cluster} {kafka.topic_prefix}')[:12]}.sqlite"
-    return Path(os.path.expanduser(folder), name)  # noqa: PTH111 (pathlib's raises for a user with no home)
+    return state_folder(settings, settings.record.folder if kind == "record" else None) / name
+
+
+def state_folder(settings: Settings, own: Path | None) -> Path:
+    folder = own or settings.audit.store or Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "ooc-stream")
+    return Path(os.path.expanduser(folder))  # noqa: PTH111 (pathlib's raises for a user with no home)

@@ -1,5 +1,6 @@
 """Who may ask: whoever has a key, or with no keys, programs on this machine that are not a browser."""
 
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from hashlib import sha256
 
@@ -21,19 +22,22 @@ class Access:
             where = settings.url or settings.host or "every address"
             raise SetupError(f"at {where} others could reach the server, so it needs API keys; {_CURE}")
 
-    def require(self, request: web.Request) -> None:
+    def require(self, request: web.Request, inner: Sequence[str | None] = ()) -> Hashable:
+        """Gives what tells this client from others. `inner` is what a part of a batch offers, in the order below."""
         headers = request.headers
         if self._keys:
-            scheme, _, token = headers.get("Authorization", "").partition(" ")
-            bearer = token if scheme.lower() == "bearer" else None
-            offered = bearer, headers.get("X-Goog-Api-Key"), request.query.get("key")
-            if not any(offered):
+            outer = headers.get("Authorization"), headers.get("X-Goog-Api-Key"), request.query.get("key")
+            authorization, *keys = inner if any(inner) else outer
+            scheme, _, token = (authorization or "").partition(" ")
+            if not (offered := [key for key in (token if scheme.lower() == "bearer" else None, *keys) if key]):
                 raise Refusal(401, "missing_api_key", "Give an API key, as `Authorization: Bearer KEY` or `?key=KEY`.")
-            if self._keys.isdisjoint(_digest(key) for key in offered if key):
+            if not (known := self._keys.intersection(map(_digest, offered))):
                 raise Refusal(401, "invalid_api_key", "API key not valid. Give one of the server's api_keys.")
+            return min(known), request.remote
         # Any web page can post to this machine, and can read the answer too once it points its own name here.
-        elif "Origin" in headers or not _is_own(request.host) or any(name in headers for name in FORWARDED):
+        if "Origin" in headers or not _is_own(request.host) or any(name in headers for name in FORWARDED):
             raise Refusal(403, "not_local", f"Requests from a browser, a proxy or another host need API keys; {_CURE}.")
+        return request.remote
 
 
 @lru_cache(16)

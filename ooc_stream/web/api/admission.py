@@ -1,10 +1,14 @@
-"""How many texts may be inside at once.
+"""How many texts may be inside at once, and whose.
 
 A fixed limit cannot suit both a model that scores ten texts a second and one that scores thousands. If it is too high,
 every text waits until its deadline and none is answered. So a missed deadline cuts the limit to what was in fact
 finished in half that time, answers in time raise it again, and after a calm spell it is the configured one.
+
+The limit binds the client who has most inside. Others may go past it, so that one client cannot shut them out.
 """
 
+from collections import Counter
+from collections.abc import Hashable
 from math import inf
 from typing import NamedTuple
 
@@ -14,6 +18,7 @@ _CROWD = 4
 
 
 class Ticket(NamedTuple):
+    client: Hashable
     texts: int
     entered_at: float
     finished_before: int
@@ -24,21 +29,27 @@ class Admission:
         self._most, self._deadline = most, deadline
         self.inside = 0
         self.limit = float(most)
+        self._held: Counter[Hashable] = Counter()
         self._finished = 0
         self._strained_at = -inf
 
-    def has_room(self, texts: int, now: float) -> bool:
+    def has_room(self, client: Hashable, texts: int, now: float) -> bool:
         if now - self._strained_at > 2 * self._deadline:
             self.limit = self._most
         # A batch that is larger than the limit may still come alone.
-        if self.inside and self.inside + texts > self.limit:
-            self._strained_at = now
-            return False
-        return True
+        if not self.inside or self.inside + texts <= self.limit:
+            return True
+        self._strained_at = now
+        return self.inside < 2 * self.limit and self._held[client] + texts < max(self._held.values())
 
-    def enter(self, texts: int, now: float) -> Ticket:
+    def relax(self) -> None:
+        """For when deadlines are missed whatever the load."""
+        self.limit = self._most
+
+    def enter(self, client: Hashable, texts: int, now: float) -> Ticket:
         self.inside += texts
-        return Ticket(texts, now, self._finished)
+        self._held[client] += texts
+        return Ticket(client, texts, now, self._finished)
 
     def leave(self, ticket: Ticket, in_time: int, late: bool, now: float) -> None:
         """`in_time` is how many of its texts got a full verdict."""
@@ -50,3 +61,6 @@ class Admission:
             quick = now - ticket.entered_at < self._deadline / 4
             self.limit = min(self._most, self.limit + in_time / (1 if quick else self.limit))
         self.inside -= ticket.texts
+        self._held[ticket.client] -= ticket.texts
+        if not self._held[ticket.client]:
+            del self._held[ticket.client]

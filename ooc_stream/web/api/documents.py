@@ -15,18 +15,26 @@ _REFUSALS = {
     "400": "The request is malformed, or asks for what cannot be scored.",
     "401": "The key is missing or wrong. Perspective's routes give 403 and 400.",
     "403": "The server has no keys, and the request is from a browser, a proxy or another host.",
+    "404": "No comment with this id has an outcome yet.",
     "408": "The body was sent too slowly.",
     "413": "The body, a text or the batch is over its limit.",
+    "415": "The body's encoding is neither gzip nor deflate.",
     "429": "The server is full. Try again after `Retry-After` seconds.",
-    "502": "The predictor fails on this text.",
-    "503": "The predictor is not set up right, or the server is stopping.",
-    "504": "The deadline passed before there was a baseline.",
+    "501": "The route needs Kafka, which the server does not use.",
+    "502": "The predictor fails on this text, or is stuck.",
+    "503": "The predictor is not set up right, the record or the disk cannot be used, or the server is stopping.",
 }
 _HEADERS = {
     "OOC-Id": "The item's id, for `explain` and `forget`. A batch has none.",
     "OOC-Action": "allow, review or remove. Of a batch, the strictest.",
-    "OOC-Unprotected": "Present if the deadline passed, so that an answer is the baseline's.",
+    "OOC-Unprotected": "Present if the deadline passed, so that a person is to check the text.",
+    "OOC-Recorded": "`false` if the verdict could not be saved, so that no moderator will see it.",
+    "OOC-Checked": "`false` if the record could not be read, so that a person's decision may be missing.",
 }
+_SOUGHT = [
+    {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}, "description": "Or a clientToken."},
+    {"name": "task", "in": "query", "schema": {"type": "string"}},
+]
 _ERROR = {"type": "object", "required": ["code", "message"], "properties": {"message": {"type": "string"}}}
 
 
@@ -37,10 +45,14 @@ def openapi(routes: Sequence[Route]) -> Json:
     headers = {name: {"description": meaning, "schema": {"type": "string"}} for name, meaning in _HEADERS.items()}
     paths = {}
     for route in routes:
-        request, response = bodies[route.path]
-        answer = {"description": "The answer.", "headers": headers} | _content(response)
-        operation = {"operationId": _name(route), "summary": route.summary, "responses": {"200": answer} | refusals}
-        paths[route.path] = {"post": operation | {"requestBody": {"required": True} | _content(request)}}
+        answer = {"description": "The answer.", "headers": headers} | _content(bodies[route.path, "serialization"])
+        responses = {str(route.status): answer} | refusals
+        operation = {"operationId": _name(route), "summary": route.summary, "responses": responses}
+        if route.request:
+            body = {"required": True} | _content(bodies[route.path, "validation"])
+            paths[route.path] = {"post": operation | {"requestBody": body}}
+        else:
+            paths[route.path] = {"get": operation | {"parameters": _SOUGHT}}
     keys = {"bearer": {"type": "http", "scheme": "bearer"}, "key": {"type": "apiKey", "in": "query", "name": "key"}}
     return {
         "openapi": "3.1.0",
@@ -61,8 +73,8 @@ def discovery(routes: Sequence[Route]) -> Json:
             "path": route.path.lstrip("/"),
             "httpMethod": "POST",
             "parameters": {},
-            "request": bodies[route.path][0],
-            "response": bodies[route.path][1],
+            "request": bodies[route.path, "validation"],
+            "response": bodies[route.path, "serialization"],
         }
         for route in routes
     }
@@ -74,20 +86,21 @@ def discovery(routes: Sequence[Route]) -> Json:
         "version": "v1alpha1",
         "protocol": "rest",
         "servicePath": "",
+        "batchPath": "batch",
         "parameters": {name: {"type": "string", "location": "query"} for name in ("key", "alt", "fields", "quotaUser")},
         "schemas": {name: {"id": name} | _for_discovery(schema) for name, schema in schemas.items()},
         "resources": {"comments": {"methods": methods}},
     }
 
 
-def _schemas(routes: Sequence[Route], reference: str) -> tuple[dict[str, tuple[Json, Json]], Json]:
+def _schemas(routes: Sequence[Route], reference: str) -> tuple[dict[tuple[str, JsonSchemaMode], Json], Json]:
     """Each route's references to its two bodies, and the schemas that they refer to."""
     kinds: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = []
     for route in routes:
-        kinds += [(route.path, "validation", TypeAdapter(route.request))]
+        kinds += [(route.path, "validation", TypeAdapter(route.request))] if route.request else []
         kinds += [(route.path, "serialization", TypeAdapter(route.response))]
     found, shared = TypeAdapter.json_schemas(kinds, ref_template=reference)
-    return {path: (found[path, "validation"], found[path, "serialization"]) for path, _, _ in kinds}, shared["$defs"]
+    return found, shared["$defs"]
 
 
 def _for_discovery(schema: Json) -> Json:
@@ -105,4 +118,4 @@ def _content(schema: Json) -> Json:
 
 
 def _name(route: Route) -> str:
-    return route.path.replace(":", "/").rpartition("/")[2]
+    return route.path.removesuffix("/{id}").replace(":", "/").rpartition("/")[2]

@@ -1,6 +1,7 @@
 """What every protocol is given and gives back: a call, and an answer or a refusal."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ooc_stream.messages import Label, Trace
 from ooc_stream.messages.fields import MAX_TEXT_CHARS, describe
+from ooc_stream.messages.outcome import Basis
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -21,13 +23,51 @@ class Refusal(Exception):
         self.status, self.code, self.message = status, code, message
 
 
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    headers: dict[str, str]
+
+
+class Judged(NamedTuple):
+    trace: Trace
+    labels: list[Label]
+    """What the item told the auditor."""
+
+
+class Answer(NamedTuple):
+    trace: Trace
+    """Its verdict has the action that stands."""
+    basis: Basis = "verdict"
+
+
+@dataclass(slots=True)
+class Allowance:
+    """The time that a request has been given, and how its texts have fared."""
+
+    due: float
+    """On the monotonic clock."""
+    bulky: bool
+    window: asyncio.Semaphore
+    """Lets its texts into the pipeline a few at a time."""
+    in_time: int = 0
+    late: bool = False
+
+
 @dataclass(slots=True)
 class Call:
     fields: dict[str, Any]
-    deadline: float
-    """On the monotonic clock."""
-    judged: list[tuple[Trace, list[Label]]] = field(default_factory=list)
-    """It is recorded only once the answer is made, so a verdict that nobody was given is not."""
+    client: Hashable
+    """Those who have the same key and address are one client."""
+    allowance: Allowance | None = None
+    answers: list[Answer] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)
+    """For the answer."""
+    private: bool = field(init=False)
+    """Whether nothing of it may be stored."""
+
+    def __post_init__(self) -> None:
+        self.private = self.asks("doNotStore")
 
     def asks(self, name: str) -> bool:
         """Under any spelling of the field, since to overlook one would store what must not be stored."""
@@ -51,7 +91,8 @@ class Route(NamedTuple):
     answer: Callable[[Call], Awaitable[bytes]]
     request: Any
     response: Any
-    """The two bodies' types, for the documents."""
+    """The two bodies' types, for the documents. A route with no request is a GET, whose fields are in its URL."""
+    status: int = 200
 
 
 def require_short(text: object) -> None:

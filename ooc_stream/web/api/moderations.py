@@ -6,13 +6,14 @@ import orjson
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
-from ooc_stream.messages import Action, Item, Trace
+from ooc_stream.messages import Action, Item
 from ooc_stream.settings.serve import ServeSettings
-from ooc_stream.web.api.exchange import Call, Refusal, Route, require_short
+from ooc_stream.web.api.exchange import Answer, Call, Refusal, Route, require_short
 from ooc_stream.web.api.judge import Judge, new_id
-from ooc_stream.web.api.scores import OPENAI, Translation
+from ooc_stream.web.api.keeper import Keeper
+from ooc_stream.web.api.scores import OPENAI, Score, Translation
 
-_TYPES = {429: "rate_limit_error", 500: "server_error", 502: "server_error", 503: "server_error", 504: "server_error"}
+_TYPES = {429: "rate_limit_error", 500: "server_error", 502: "server_error", 503: "server_error"}
 
 
 class Part(BaseModel):
@@ -35,6 +36,8 @@ class Particulars(TypedDict):
 
 
 class Moderation(TypedDict):
+    """`categories` and `category_scores` lack what the predictor does not score."""
+
     flagged: bool
     categories: dict[str, bool]
     category_scores: dict[str, float]
@@ -49,8 +52,8 @@ class ModerationResponse(TypedDict):
 
 
 class Moderations:
-    def __init__(self, judge: Judge, settings: ServeSettings) -> None:
-        self._judge, self._max_batch = judge, settings.max_batch
+    def __init__(self, judge: Judge, keeper: Keeper, settings: ServeSettings) -> None:
+        self._judge, self._keeper, self._max_batch = judge, keeper, settings.max_batch
         self._translation = Translation(OPENAI, settings.openai, judge.policy, settings.review_score, rest="harassment")
         summary = "Verdicts as OpenAI's moderation endpoint gives them."
         self.routes = [Route("/v1/moderations", summary, self._answer, ModerationRequest, ModerationResponse)]
@@ -71,26 +74,26 @@ class Moderations:
             for index, text in enumerate(texts)
             if text.strip()
         }
-        traces = dict(zip(items, await self._judge.traces(call, [*items.values()]), strict=True))
-        results = [self._result(traces.get(index)) for index in range(len(texts))]
+        judged = await self._judge.judge(call, [*items.values()])
+        answers = dict(zip(items, await self._keeper.settle(call, judged), strict=True))
+        results = [self._result(answers.get(index)) for index in range(len(texts))]
         return orjson.dumps(ModerationResponse(id=name, model=request.model or "ooc-stream", results=results))
 
-    def _result(self, trace: Trace | None) -> Moderation:
+    def _result(self, answer: Answer | None) -> Moderation:
+        known = self._judge.categories or frozenset()
+        scores = self._translation.scores(answer, known) if answer else dict.fromkeys(OPENAI, Score(0.0, False))
         result = Moderation(
             flagged=False,
-            categories=dict.fromkeys(OPENAI, False),
-            category_scores=dict.fromkeys(OPENAI, 0.0),
-            category_applied_input_types={name: [] for name in OPENAI},
+            categories={name: score.flagged for name, score in scores.items()},
+            category_scores={name: score.value for name, score in scores.items()},
+            category_applied_input_types={name: ["text"] if answer and name in scores else [] for name in OPENAI},
         )
-        if trace:
-            verdict = trace.verdict
+        if answer:
+            verdict = answer.trace.verdict
             result["flagged"] = verdict.action != "allow"
             result["ooc"] = Particulars(
                 id=verdict.id, action=verdict.action, reason=verdict.reason, unprotected=verdict.unprotected
             )
-            for name, score in self._translation.scores(trace, self._judge.categories or frozenset()).items():
-                result["category_scores"][name], result["categories"][name] = score
-                result["category_applied_input_types"][name] = ["text"]
         return result
 
 

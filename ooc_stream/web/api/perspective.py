@@ -12,19 +12,24 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from ooc_stream.messages import Item, text_hash
+from ooc_stream.messages import Item
+from ooc_stream.messages.event import Event
 from ooc_stream.messages.fields import MAX_TEXT_CHARS
+from ooc_stream.messages.tokens import id_for
 from ooc_stream.settings.serve import ServeSettings
-from ooc_stream.web.api.exchange import Call, Refusal, Route
+from ooc_stream.web.api import spans
+from ooc_stream.web.api.exchange import Answer, Call, Refusal, Route
 from ooc_stream.web.api.judge import Judge, new_id
+from ooc_stream.web.api.keeper import Keeper
 from ooc_stream.web.api.scores import PERSPECTIVE, Translation
 
 _STATUSES = {
     403: "PERMISSION_DENIED", 404: "NOT_FOUND", 408: "DEADLINE_EXCEEDED", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL",
-    502: "INTERNAL", 503: "UNAVAILABLE", 504: "DEADLINE_EXCEEDED",
+    502: "INTERNAL", 503: "UNAVAILABLE",
 }  # fmt: skip
 _KEY_STATUSES = {"missing_api_key": 403, "invalid_api_key": 400}
 _ERROR = "type.googleapis.com/google.commentanalyzer.v1alpha1.Error"
+_MOST_SPANS = 32
 
 _Token = Annotated[str, Field(max_length=1024)]
 
@@ -63,13 +68,15 @@ class _AboutComment(_Proto):
     client_token: _Token = ""
     community_id: _Token = ""
 
-    def item(self, item_id: str, **fields: Any) -> Item:
+    def item(self, item_id: str | None = None, **fields: Any) -> Item:
+        """Without an id, the token and the text make one."""
         if not (text := self.comment.text).strip():
             raise Refusal(400, "COMMENT_EMPTY", "Comment must be non-empty.")
         if len(text) > MAX_TEXT_CHARS:
             raise Refusal(400, "COMMENT_TOO_LONG", f"Comment text too long. It may have {MAX_TEXT_CHARS:,} characters.")
         known = {"clientToken": self.client_token, "communityId": self.community_id}
         metadata = {name: value for name, value in known.items() if value}
+        item_id = item_id or id_for(self.client_token, text)
         return Item(id=item_id, text=text, metadata=metadata or None, **fields)
 
 
@@ -83,6 +90,7 @@ class AnalyzeCommentRequest(_AboutComment):
     context: Context = Field(Context(), description="The parent comment, or else the last entry, is the item's parent.")
     do_not_store: bool = Field(False, description="Keeps the comment and its verdict out of every topic.")
     drop_unsupported_attributes: bool = False
+    span_annotations: bool = Field(False, description="Scores each sentence too.")
 
 
 class SuggestedValue(_Proto):
@@ -125,11 +133,11 @@ class SuggestCommentScoreResponse(TypedDict):
 
 
 class Perspective:
-    def __init__(self, judge: Judge, settings: ServeSettings, records: bool) -> None:
-        self._judge, self._records = judge, records
+    def __init__(self, judge: Judge, keeper: Keeper, settings: ServeSettings) -> None:
+        self._judge, self._keeper = judge, keeper
         self._translation = Translation(PERSPECTIVE, settings.perspective, judge.policy, settings.review_score)
         analyze = "A comment's scores, as Perspective gives them.", self._analyze
-        suggest = "A moderator's decision, which becomes a label for the audit.", self._suggest
+        suggest = "A moderator's decision on a comment.", self._suggest
         self.routes = [
             Route("/v1alpha1/comments:analyze", *analyze, AnalyzeCommentRequest, AnalyzeCommentResponse),
             Route("/v1alpha1/comments:suggestscore", *suggest, SuggestCommentScoreRequest, SuggestCommentScoreResponse),
@@ -144,41 +152,57 @@ class Perspective:
 
     async def _analyze(self, call: Call) -> bytes:
         request = call.read(AnalyzeCommentRequest)
-        item = request.item(new_id("comment"), parent=_parent(request.context))
+        item = request.item(None if request.client_token else new_id("comment"), parent=_parent(request.context))
         _require_probabilities(request)
         if self._judge.categories:
             self._require_attributes(request, self._translation.sources(self._judge.categories))
-        [trace] = await self._judge.traces(call, [item])
-        scores = self._translation.scores(trace, self._judge.categories or frozenset())
-        self._require_attributes(request, scores)
-        detected = [trace.verdict.language or "und"]
+        parts = spans.sentences(item.text, _MOST_SPANS) if request.span_annotations else [spans.whole(item.text)]
+        sentences = [Item(id=item.id, text=part.text) for part in parts] if len(parts) > 1 else []
+        # Coral stops waiting after one deadline however long the comment is, and then publishes it.
+        whole, *others = await self._judge.judge(call, [item, *sentences], one_deadline=not sentences)
+        self._require_attributes(request, self._scores(Answer(whole.trace)))
+        [answer] = await self._keeper.settle(call, [whole], named=bool(request.client_token))
+        scores = self._scores(answer)
+        by_part = [self._scores(Answer(each.trace)) for each in others] or [scores]
+        detected = [answer.trace.verdict.language or "und"]
         response = AnalyzeCommentResponse(
             attributeScores={}, languages=request.languages or detected, detectedLanguages=detected
         )
-        # Offsets count UTF-16 code units.
-        end = len(item.text.encode("utf-16-le")) // 2
         for name, asked in request.requested_attributes.items():
-            if (found := scores.get(self._attribute(name, scores))) and found.value >= asked.score_threshold:
-                score = Score(value=found.value, type="PROBABILITY")
-                spans = [SpanScore(begin=0, end=end, score=score)]
-                response["attributeScores"][name] = AttributeScores(summaryScore=score, spanScores=spans)
+            if (own := self._attribute(name, scores)) in scores and scores[own] >= asked.score_threshold:
+                response["attributeScores"][name] = AttributeScores(
+                    summaryScore=_probability(scores[own]),
+                    spanScores=[
+                        SpanScore(begin=part.begin, end=part.end, score=_probability(found[own]))
+                        for part, found in zip(parts, by_part, strict=True)
+                        if own in found
+                    ],
+                )
         if request.client_token:
             response["clientToken"] = request.client_token
         return orjson.dumps(response)
 
     async def _suggest(self, call: Call) -> bytes:
-        """Nothing ties a suggestion to an earlier request, so its comment is judged as an item that has a label."""
+        """The comment may be one that we have not seen, so it is judged too."""
         request, task = call.read(SuggestCommentScoreRequest), self._judge.task
         if not request.attribute_scores:
             raise Refusal(400, "invalid_request", "Missing attribute_scores.")
         overall = request.attribute_scores.get("TOXICITY", SuggestedScores()).summary_score
-        label = overall and (task.positive if overall.value >= 0.5 else task.negative)
-        # A moderator who changes their mind relabels the same item.
-        same = text_hash(repr((request.community_id, request.client_token, request.comment.text)))
-        item = request.item(f"suggestion-{same}", label=label)
-        if label and self._records:
-            await self._judge.traces(call, [item])
+        removed = bool(overall and overall.value >= 0.5)
+        item = request.item(label=task.positive if removed else task.negative)
+        if overall and self._keeper.records(call):
+            [judged] = await self._judge.judge(call, [item])
+            for label in judged.labels:
+                # Sites send what their moderators found in a queue, which is no fair sample for the audit.
+                label.from_queue = "worst_first"
+            decided = {"action": "remove" if removed else "allow", "text_hash": judged.trace.verdict.text_hash}
+            await self._keeper.tell(Event.model_validate({"id": item.id, "kind": "decision"} | decided))
+            await self._keeper.settle(call, [judged], named=True)
         return orjson.dumps({"clientToken": request.client_token} if request.client_token else {})
+
+    def _scores(self, answer: Answer) -> dict[str, float]:
+        scores = self._translation.scores(answer, self._judge.categories or frozenset())
+        return {name: score.value for name, score in scores.items()}
 
     def _require_attributes(self, request: AnalyzeCommentRequest, scored: Collection[str]) -> None:
         for name in () if request.drop_unsupported_attributes else request.requested_attributes:
@@ -190,6 +214,10 @@ class Perspective:
     def _attribute(name: str, scored: Collection[str]) -> str:
         """Perspective had versions of an attribute, such as `TOXICITY@6` and `INSULT_EXPERIMENTAL`."""
         return name if name in scored else name.partition("@")[0].removesuffix("_EXPERIMENTAL")
+
+
+def _probability(value: float) -> Score:
+    return Score(value=value, type="PROBABILITY")
 
 
 def _require_probabilities(request: AnalyzeCommentRequest) -> None:

@@ -1,8 +1,8 @@
 """Puts a verdict into another service's categories, for clients that read a score and apply their own threshold.
 
-An allowed item has the mean of its branches. A flagged one has the highest score that any version of it got, since a
-mean would clear abuse that the model sees for only some groups. One that a person must decide has at least
-`review_score` in whatever flagged it.
+A score is never below the baseline's, unless that would hide that the item is allowed. A flagged item has the highest
+score that any version of it got, since a mean would clear abuse that the model sees for only some groups. One that a
+person must decide, or has removed, has at least `review_score` in whatever flagged it.
 """
 
 import re
@@ -12,10 +12,10 @@ from math import inf
 from typing import Any, NamedTuple
 
 from ooc_stream.errors import SetupError
-from ooc_stream.messages import Trace
 from ooc_stream.policy.actions import Policy
 from ooc_stream.settings.section import suggestion
 from ooc_stream.settings.serve import ServeSettings
+from ooc_stream.web.api.exchange import Answer
 
 ANY = "*"
 """Stands for every category that the policy counts."""
@@ -50,7 +50,7 @@ OPENAI = {
     "illicit/violent": "illicit/violent indiscriminate_weapons",
     "self-harm": "self-harm",
     "self-harm/instructions": "self-harm/instructions",
-    "self-harm/intent": "self-harm/intent",
+    "self-harm/intent": "self-harm/intent self-harm",
     "sexual": _SEXUAL,
     "sexual/minors": "sexual/minors child_sexual_exploitation",
     "violence": f"{_VIOLENCE} threat",
@@ -75,6 +75,7 @@ class Translation:
         """`rest` takes any flag that none of their categories would show."""
         table = {theirs: ours.split() for theirs, ours in usual.items()} | dict(own)
         self._table = {theirs: set(map(_plain, ours)) for theirs, ours in table.items()}
+        self._zeros = {theirs: Score(0.0, False) for theirs, ours in own.items() if not ours}
         self._policy, self._review_score, self._rest = policy, review_score, rest
         self.sources = lru_cache(16)(self._sources)
 
@@ -85,9 +86,10 @@ class Translation:
         }
         return {theirs: ours for theirs, ours in found.items() if ours}
 
-    def scores(self, trace: Trace, scored: frozenset[str]) -> dict[str, Score]:
-        ours = self._our_scores(trace, scored)
-        theirs = {}
+    def scores(self, answer: Answer, scored: frozenset[str]) -> dict[str, Score]:
+        """Of those of their categories that were scored."""
+        ours = self._our_scores(answer, scored)
+        theirs = dict(self._zeros)
         for name, sources in self.sources(frozenset(ours)).items():
             values, flags = zip(*(ours[source] for source in sources), strict=True)
             theirs[name] = Score(max(values), any(flags))
@@ -95,16 +97,21 @@ class Translation:
             theirs[self._rest] = ours[ANY]
         return theirs
 
-    def _our_scores(self, trace: Trace, scored: frozenset[str]) -> dict[str, Score]:
-        verdict = trace.verdict
-        versions, flagged = [verdict.categories], list[str]()
-        if verdict.action != "allow":
-            # If the predictor gave no usable answer, a person decides about every category.
-            flagged = verdict.flagged_categories or [*scored]
-            # A calibrated verdict rests on the masked text alone. Its baseline would let the group decide again.
-            if not verdict.categories or not verdict.calibration:
-                versions += [verdict.baseline_categories, *(branch.scores for branch in trace.branches)]
-        least = self._review_score if verdict.action == "review" else 0.0
+    def _our_scores(self, answer: Answer, scored: frozenset[str]) -> dict[str, Score]:
+        trace, verdict = answer.trace, answer.trace.verdict
+        versions, flagged = [verdict.categories], verdict.flagged_categories
+        # A calibrated verdict rests on the masked text alone. Its baseline would let the group decide again.
+        if not verdict.categories or not verdict.calibration:
+            versions.append(verdict.baseline_categories)
+            versions += [branch.scores for branch in trace.branches if verdict.action != "allow"]
+        if verdict.action == "allow":
+            unknown = [] if any(versions) else [dict.fromkeys(scored, 0.0)]
+            versions, flagged = [self._policy.agreeing(scores, "allow") for scores in versions + unknown], []
+        elif not flagged and (answer.basis == "verdict" or not any(versions)):
+            # The predictor gave no usable answer, or none in time, so a person decides about every category.
+            flagged = [*scored]
+        by_rule = verdict.action == "allow" or (verdict.action == "remove" and answer.basis == "verdict")
+        least = 0.0 if by_rule else self._review_score
         found = {}
         for name in set(flagged).union(*versions):
             highest = max(scores.get(name, 0.0) for scores in versions)

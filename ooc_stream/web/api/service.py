@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from aiohttp import web
-
 from ooc_stream.clients.gateway import Retries
 from ooc_stream.logs import get_logger
 from ooc_stream.pipeline import Pipeline
 from ooc_stream.predictors.classifier import kind_of
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.runtime import health
+from ooc_stream.runtime.listening import listening
 from ooc_stream.settings import Settings, WorkerSettings
 from ooc_stream.web.api.access import Access
 from ooc_stream.web.api.app import Api
 from ooc_stream.web.api.judge import Judge
+from ooc_stream.web.api.keeper import Keeper
 from ooc_stream.web.api.scores import require_scored
 
 log = get_logger()
@@ -27,28 +27,25 @@ async def serving(settings: Settings, stop: asyncio.Event) -> AsyncIterator[str]
     serve, access = settings.serve, Access(settings.serve)
     records = bool(settings.kafka.model_fields_set) if serve.record is None else serve.record
     # Admission is the only queue, and a request's deadline the only one.
-    room = {"max_in_flight": max(serve.max_in_flight, serve.max_batch), "deadline": None}
+    room = {"max_in_flight": 4 * (serve.max_in_flight + serve.max_batch), "deadline": None}
     own = settings.model_copy(update={"worker": settings.worker.model_copy(update=room)})
     async with AsyncExitStack() as exits:
-        models = await exits.enter_async_context(StageModels(own, retries=_retries(own)))
+        models = await exits.enter_async_context(StageModels(own, retries=_retries(own), hurried=True))
         pipeline = await exits.enter_async_context(Pipeline(own, models, infers_groups=records))
-        judge, record = Judge(pipeline), None
+        judge, outbox, history = Judge(pipeline), None, None
         await judge.warm_up()
         if judge.categories:
             require_scored(serve, judge.categories)
         if records:
             from ooc_stream.kafka.outbox import Outbox
 
-            record = (await exits.enter_async_context(Outbox(settings, pipeline.recipes))).put
-        api = Api(serve, access, judge, record, stop)
+            outbox = await exits.enter_async_context(Outbox(settings, pipeline.recipes))
+        api = Api(serve, access, judge, Keeper(pipeline.recipes, outbox, history), stop)
         if serve.metrics_port:
             beside = WorkerSettings(host=serve.host, port=serve.metrics_port)
             await exits.enter_async_context(health.serving(beside, api.readiness))
-        # No access log: a URL may hold a key.
-        runner = web.AppRunner(
-            api.application(), access_log=None, handler_cancellation=True, shutdown_timeout=judge.seconds + 1
-        )
-        url = await exits.enter_async_context(health.listening(runner, serve.host, serve.port))
+        options = {"handler_cancellation": True, "shutdown_timeout": judge.longest + 1}
+        url = await exits.enter_async_context(listening(api.application(), serve.host, serve.port, **options))
         log.info("started", url=url, deadline=judge.seconds, records=records)
         yield url
     if api.failure:
