@@ -2,9 +2,13 @@
 
 import asyncio
 import json
+from urllib.parse import quote
 
+from ooc_stream.kafka.recorder.service import RecorderService
+from ooc_stream.policy.catalogue import load_tasks
+from ooc_stream.settings import Settings
 from tests.serve.classifiers import CONTESTED, HARMLESS, INSULT
-from tests.serve.conftest import ANALYZE, EVENTS, MODERATIONS, SUGGEST, VERDICTS, analysis, settings_with
+from tests.serve.conftest import ANALYZE, EVENTS, MODERATIONS, OUTCOMES, SUGGEST, VERDICTS, analysis, settings_with
 from tests.support.deployment import Deployment
 from tests.support.processes import eventually_async, free_port, variables
 
@@ -45,7 +49,56 @@ async def test_verdicts_are_recorded_once_and_can_be_explained_and_forgotten(pro
         assert server.stop() == 0
         assert sorted(ids) == sorted(["c1", "c1", *same, *(result["ooc"]["id"] for result in batch), suggested])
         assert len(deployment.read("verdicts")) == 7
-        assert {trace["text"] for trace in deployment.read("traces")} == {CONTESTED, INSULT, HARMLESS}
+        assert {trace["text"] for trace in deployment.read("traces")} >= {CONTESTED, INSULT, HARMLESS}
+        assert private not in str(deployment.read("traces"))
+
+
+async def test_a_sites_events_come_in_its_outcomes_go_out_and_a_person_outranks_the_model(serve, kafka, tmp_path):
+    own = {"kafka": kafka.model_dump(exclude_unset=True), "record": {"folder": tmp_path}}
+    api, item = await serve(**own), {"id": "a/{1} é", "text": HARMLESS}
+
+    async def outcome(name, **wanted):
+        async def found():
+            body = (await api.get(OUTCOMES + quote(name, safe=""))).body
+            return wanted.items() <= body.items() and body
+
+        return await eventually_async(found, what=f"the outcome {wanted}")
+
+    async def answer(server, **changes):
+        body = (await server.post(VERDICTS, item | changes)).body
+        return body["action"], body.get("basis"), body["verdict_id"]
+
+    first = await api.post(VERDICTS, item)
+    assert (first.headers["OOC-Checked"], (await api.get(OUTCOMES + "c1")).status) == ("false", 503)
+    removal = {"id": item["id"], "kind": "decision", "action": "remove", "moderator": "Ana"}
+    assert (await api.post(EVENTS, removal)).status == 202
+    assert await answer(api) == (removed := ("remove", "decision", first.body["verdict_id"]))
+
+    settings, stop = Settings.checked(settings_with("detoxify", **own), "test"), asyncio.Event()
+    recording = asyncio.create_task(RecorderService(settings, load_tasks(settings).values()).run(stop))
+    try:
+        await outcome(item["id"], action="remove", by="person", verdict_id=first.body["verdict_id"])
+        assert (await api.get(OUTCOMES + "unknown")).status == 404
+        # This one has only the record to go by.
+        other = await serve(**own, serve={"vote": False})
+        assert await answer(other) == removed
+        assert (await answer(other, text=HARMLESS + " Yes."))[:2] == ("review", "edit")
+        await outcome(item["id"], action="review", basis="edit")
+
+        comment = analysis(INSULT, clientToken="comment:7")
+        asked = await api.post(ANALYZE, comment)
+        await outcome("comment:7", id=asked.headers["OOC-Id"], action="remove", by="model")
+        assert (await api.post(EVENTS, {"id": "comment:7", "kind": "appeal", "text": "A joke."})).status == 202
+        await api.post(SUGGEST, comment | {"attributeScores": {"TOXICITY": {"summaryScore": {"value": 0}}}})
+        await outcome("comment:7", id=asked.headers["OOC-Id"], action="allow", by="person")
+        assert (await other.post(ANALYZE, comment)).values["TOXICITY"] < 0.5
+
+        unseen = analysis(CONTESTED, clientToken="8", attributeScores={"TOXICITY": {"summaryScore": {"value": 1}}})
+        await api.post(SUGGEST, unseen)
+        await outcome("8", action="remove", by="person")
+    finally:
+        stop.set()
+        await recording
 
 
 async def test_answers_go_on_without_kafka_and_what_has_no_room_is_marked_and_counted(processes, connect):

@@ -38,8 +38,10 @@ async def serving(settings: Settings, stop: asyncio.Event) -> AsyncIterator[str]
             require_scored(serve, judge.categories)
         if records:
             from ooc_stream.kafka.outbox import Outbox
+            from ooc_stream.web.api.history import History
 
             outbox = await exits.enter_async_context(Outbox(settings, pipeline.recipes))
+            history = await exits.enter_async_context(History(settings))
         api = Api(serve, access, judge, Keeper(pipeline.recipes, outbox, history), stop)
         if serve.metrics_port:
             beside = WorkerSettings(host=serve.host, port=serve.metrics_port)
