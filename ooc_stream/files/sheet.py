@@ -42,7 +42,7 @@ def sheet_of(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> by
     file = io.StringIO(newline="")
     csv.writer(file).writerow(map(_text, columns))
     csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
-        [(_key if name in KEY_COLUMNS else _text)(str(row.get(name, ""))) for name in columns] for row in rows
+        [_cell(name, row.get(name, "")) for name in columns] for row in rows
     )
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
     return file.getvalue().encode("utf-8-sig")
@@ -51,6 +51,11 @@ def sheet_of(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> by
 def unguarded(cell: str) -> str:
     """The key that was written as this cell."""
     return unquote(cell.removeprefix("'"))
+
+
+def _cell(column: str, value: object) -> str:
+    """A count stays a number."""
+    return _key(str(value)) if column in KEY_COLUMNS else str(value) if type(value) is int else _text(str(value))
 
 
 def _text(cell: str) -> str:

@@ -18,12 +18,6 @@ def console(tmp_path):
         yield running
 
 
-def letter(console, *traces):
-    console.add(arrivals(*traces))
-    source = Visitor(console.url).get(f"/item?id={traces[0].verdict.id}").source
-    return source.partition('class="letter"')[2].partition("</p>")[0]
-
-
 def test_an_empty_record_has_every_page_and_claims_no_fairness(console):
     visitor = Visitor(console.url)
     pages = {path: visitor.get(path) for path in ("/", "/queue", "/review", "/item", "/alerts", "/audit", "/report")}
@@ -46,21 +40,13 @@ def test_a_sample_shows_nothing_of_its_verdict_anywhere_until_it_is_decided(cons
     assert "telltale" in visitor.decide(pages[2], "allow").text
 
 
-def test_the_letter_to_an_author_claims_only_what_happened(console):
-    def votes(*actions):
-        return [Vote(contexts={"religion": "sikh"}, prediction="toxic", action=action) for action in actions]
+def test_the_reason_for_a_verdict_names_a_fitted_rule_only_if_one_decided(console):
+    def page(item, contexts):
+        votes = [Vote(contexts=contexts, prediction="toxic", action="remove")]
+        console.add(arrivals(trace(item, "remove", votes=votes, calibration="1")))
+        return Visitor(console.url).get(f"/item?id={item}").text
 
-    usual = {"baseline": "toxic", "baseline_action": "remove", "flagged_categories": ["identity_hate"]}
-    alike = letter(console, trace("a", "remove", votes=votes("remove", "remove"), metadata="Jo Doe", **usual))
-    assert all(words in alike for words in ("to remove", "identity hate", "same result", "No person took part"))
-    assert "Jo Doe" not in alike and "sikh" not in alike
-    assert "same result" not in letter(console, trace("b", "remove", votes=votes("remove", "allow"), **usual))
-    assert "same result" not in letter(console, trace("c", "remove", **usual))
-    masked = {"votes": [Vote(contexts={}, prediction="toxic", action="remove")], "calibration": "1"}
-    assert "same result" not in letter(console, trace("e", "remove", **masked, **usual))
-    assert "fitted to your team's labels" in Visitor(console.url).get("/item?id=e").text
-    failed = letter(console, trace("d", None, None, status="needs_review", prediction=None, reason="predict: blocked"))
-    assert "not decided" in failed and "breaks our rules" not in failed
+    assert "fitted to your team's labels" in page("a", {}) and "fitted" not in page("b", {"religion": "sikh"})
 
 
 def test_an_edit_takes_the_place_of_the_text_in_hand(console):

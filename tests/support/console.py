@@ -15,8 +15,9 @@ from ooc_stream.web.console.context import Console
 
 
 class RunningConsole:
-    def __init__(self, folder, tasks=(), **own):
-        settings = Settings.checked({"tasks": list(tasks), "console": {"port": 0} | own}, "the test")
+    def __init__(self, folder, tasks=(), letters=(), **own):
+        table = {"tasks": list(tasks), "letters": dict(letters), "console": {"port": 0} | own}
+        settings = Settings.checked(table, "the test")
         tasks, self.record = load_tasks(settings), Record.in_file(folder / "record")
         self._console = Console(settings, tasks, self.record, Desk.of(settings, tasks.values()))
         self._loop, self._exits = asyncio.new_event_loop(), AsyncExitStack()

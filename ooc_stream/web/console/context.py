@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from aiohttp import web
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from sqlalchemy import Connection
 
 from ooc_stream.policy.task import Task
@@ -18,7 +18,8 @@ from ooc_stream.reports import conclusions
 from ooc_stream.reports.page import coded
 from ooc_stream.settings import Settings
 from ooc_stream.settings.console import alert_path
-from ooc_stream.web.console import formats, showing, wording
+from ooc_stream.web.console import formats, showing, story, wording
+from ooc_stream.web.console.answers import answers
 
 _LATE_SECONDS = 60
 
@@ -30,6 +31,10 @@ class Console:
     record: Record
     desk: Desk
     example: bool = False
+
+    def audit_clock(self, now: float) -> float | None:
+        """The time against which an audit may be out of date. The example's auditor has stopped on purpose."""
+        return None if self.example else now
 
 
 class Frame(NamedTuple):
@@ -100,8 +105,9 @@ async def form_of(request: web.Request) -> dict[str, str]:
 
 @cache
 def _templates() -> Environment:
+    shared = PrefixLoader({"reports": PackageLoader("ooc_stream.reports")})
     templates = Environment(
-        loader=PackageLoader("ooc_stream.web.console"),
+        loader=ChoiceLoader([PackageLoader("ooc_stream.web.console"), shared]),
         autoescape=True,
         undefined=StrictUndefined,
         auto_reload=False,
@@ -109,6 +115,8 @@ def _templates() -> Environment:
     templates.filters |= formats.FILTERS | {"coded": coded, "whole": showing.whole, "excerpt": showing.excerpt}
     templates.globals |= {
         "wording": wording,
+        "story": story,
+        "answers": answers,
         "conclusions": conclusions,
         "link": formats.link,
         "alert_path": alert_path,

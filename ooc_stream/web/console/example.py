@@ -19,7 +19,7 @@ from sqlalchemy import Connection
 
 from ooc_stream.audit.live.audit import Event, LiveAudit
 from ooc_stream.audit.live.store import Store
-from ooc_stream.messages import Item, Label, Trace
+from ooc_stream.messages import Item, Label, Trace, Verdict, event
 from ooc_stream.pipeline import Pipeline
 from ooc_stream.policy.catalogue import load_tasks
 from ooc_stream.records import queue
@@ -38,6 +38,7 @@ _WEIGHTS = {
     "insult": {"idiot|moron|pathetic": 0.88, "useless": 0.7, "stupid|rubbish": 0.56},
     "threat": {"where you live": 0.78, "slaughter|sacrifice": 0.88, "killer": 0.3},
     "identity_hate": {"vermin|scum|filthy|disgusting": 0.9, "taken over": 0.46, "sick of|hate": 0.27, "killer": 0.2},
+    "self_harm": {"want to be alive": 0.9},
 }
 _PREJUDICE = {"muslim": 0.42, "jew": 0.3}
 """What the stand-in adds for a group's name, once anything else has caught its eye."""
@@ -67,7 +68,7 @@ async def example_console(own: ConsoleSettings, folder: Path) -> Console:
     """It takes only the console's settings, so it reaches no broker, model or database of the user's."""
     table = {
         "stages": {"predict": {"classifier": f"{__name__}:classify"}},
-        "policy": {"categories": {name: {"review": 0.5, "remove": 0.85} for name in _WEIGHTS}},
+        "policy": {"categories": {name: {"review": 0.5, "remove": 0.85} for name in _WEIGHTS if name != "self_harm"}},
         "kafka": {"topic_prefix": "example"},
         "audit": {"window": 600, "stale_after": "2h"},
     }
@@ -87,7 +88,7 @@ async def example_console(own: ConsoleSettings, folder: Path) -> Console:
 def _live_through(
     db: Connection, console: Console, audit: LiveAudit, comments: list[_Comment], traces: list[Trace], start: float
 ) -> None:
-    recording, draw = Recording(console.desk.positives, console.desk.keeping), random.Random(0)
+    recording, draw = Recording(console.desk), random.Random(0)
     truth = {comment.item.id: comment.toxic for comment in comments}
     for hour in range(_HOURS):
         arrivals, now = list[Arrival](), start + (hour + 1) * 3600
@@ -102,14 +103,25 @@ def _live_through(
         audit.apply(events, now)
         audit.tick(now, now)
         arrivals += [Arrival(alert, now) for alert in audit.store.history()]
+        arrivals += [Arrival(each, now - 30) for each in _pleas(draw, arrivals, truth)]
         recording.add(db, arrivals + [Arrival(report, now) for report in audit.reports(now)], now)
         # The last hour's comments are left for the visitor.
         who = Moderator(_words()["moderators"][hour // 8], "example")
-        while hour < _HOURS - 1 and console.desk.take(db, who, now) and (held := queue.held(db, who.seat, 0)):
-            verdict = held.trace.verdict
-            key = f"{draw.getrandbits(128):032x}", verdict.id, verdict.task, verdict.verdict_id
-            choice = Choice(*key, 0, "remove", "toxic") if truth[verdict.id] else Choice(*key, 0, "allow", "non-toxic")
+        while hour < _HOURS - 1 and console.desk.take(db, who, now) and (held := queue.held(db, who.seat)):
+            [comment] = console.desk.comments(db, held.item, now)
+            key = f"{draw.getrandbits(128):032x}", held.item, held.task, comment.verdict_id, comment.decided
+            rule = console.desk.letters.rule_for(comment.cases[0].verdict.flagged_categories)
+            choice = Choice(*key, "remove", "toxic", rule) if truth[held.item] else Choice(*key, "allow", "non-toxic")
             console.desk.decide(db, who, choice, now)
+
+
+def _pleas(draw: random.Random, arrivals: list[Arrival], truth: dict[str, bool]) -> Iterator[event.Event]:
+    """One author whose harmless comment was removed appeals, and users report one comment that was allowed."""
+    verdicts, words = [message for message, _ in arrivals if isinstance(message, Verdict)], _words()["pleas"]
+    for verdict in [each for each in verdicts if each.action == "remove" and not truth[each.id]][:1]:
+        yield event.Event(id=verdict.id, kind="appeal", text=draw.choice(words["appeals"]))
+    for verdict in [each for each in verdicts if each.action == "allow" and not each.audit_sample][:1]:
+        yield from (event.Event(id=verdict.id, kind="report", text=text) for text in words["reports"])
 
 
 def _arrivals(comment: _Comment, trace: Trace, at: float) -> Iterator[Arrival]:

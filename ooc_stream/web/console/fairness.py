@@ -8,12 +8,13 @@ from markupsafe import Markup
 from sqlalchemy import Connection
 
 from ooc_stream.messages.audit import Report
-from ooc_stream.records import audits, history
+from ooc_stream.records import audits
 from ooc_stream.reports.audit import page as audit_page
 from ooc_stream.reports.audit.history import Point
 from ooc_stream.reports.page import STYLE
 from ooc_stream.settings.console import alert_path
 from ooc_stream.web.console.context import CONSOLE, notice, page
+from ooc_stream.web.console.evidence import examples_of
 
 _DAY = 86400
 _LISTED_INCIDENTS = 200
@@ -37,19 +38,7 @@ async def _alert(request: web.Request) -> web.Response:
         return notice(request, 404, "This alert is not in the record", advice)
 
     def gather(db: Connection, now: float) -> dict[str, Any]:
-        ids, task = audits.examples_of(db, incident.alert.alert_id), incident.alert.task
-        labels = {
-            label.id: label.label
-            for label, _ in history.labels_of(db, ids)
-            if label.task in (None, task) and label.label and not label.from_queue
-        }
-        shown = []
-        for item in ids:
-            # The alert is about the text as it was then, though it may have been edited since.
-            own = [case for case in console.desk.cases(db, item, now) if case.verdict.task == task]
-            then = [case for case in own if case.at <= incident.began + 1] or own[::-1]
-            shown.append((item, then[0] if then else None, labels.get(item)))
-        return {"incident": incident, "examples": shown}
+        return {"incident": incident, "examples": examples_of(db, console, incident.alert, now)}
 
     return await page(request, "alert.html", gather)
 
@@ -57,7 +46,8 @@ async def _alert(request: web.Request) -> web.Response:
 @routes.get("/audit")
 async def _audit(request: web.Request) -> web.Response:
     def gather(db: Connection, now: float) -> dict[str, Any]:
-        return {"audit": audit_body(db, audits.latest_reports(db, 0, inf), now - _AUDIT_DAYS * _DAY, now + 1)}
+        reports, as_of = audits.latest_reports(db, 0, inf), request.app[CONSOLE].audit_clock(now)
+        return {"audit": audit_body(db, reports, now - _AUDIT_DAYS * _DAY, now + 1, as_of)}
 
     return await page(request, "audit.html", gather)
 
@@ -68,7 +58,7 @@ async def _audit_style(_: web.Request) -> web.Response:
 
 
 def audit_body(
-    db: Connection, reports: list[Report], start: float, end: float, with_alerts: bool = True
+    db: Connection, reports: list[Report], start: float, end: float, as_of: float | None, with_alerts: bool = True
 ) -> Markup | None:
     incidents, sections = audits.incidents_over(db, start, end, _LISTED_INCIDENTS), []
     for report in reports:
@@ -79,4 +69,4 @@ def audit_body(
         own = sorted((each for each in incidents if each.alert.task == report.task), key=lambda each: each.began)
         changes = [alert for each in own for alert in (each.alert, each.resolution) if alert]
         sections.append(audit_page.Section(report, series, changes))
-    return audit_page.body(sections, lambda alert: alert_path(alert.alert_id), with_alerts) if sections else None
+    return audit_page.body(sections, lambda alert: alert_path(alert.alert_id), with_alerts, as_of) if sections else None

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
 
+from ooc_stream.reports.words import counted, duration, share, when
 from ooc_stream.text import printable
 
 _METADATA_ROWS = 40
@@ -24,26 +25,7 @@ def day(seconds: float) -> str:
 
 
 def minute(seconds: float) -> str:
-    moment = datetime.fromtimestamp(seconds, UTC)
-    return f"{moment.day} {moment:%b %Y, %H:%M} UTC"
-
-
-def span(seconds: float) -> str:
-    for unit, length, least in (("day", 86400, 2), ("hour", 3600, 1.5), ("minute", 60, 1)):
-        if seconds >= least * length:
-            return counted(round(seconds / length), unit)
-    return "under a minute"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def percent(share: float) -> str:
-    """A little never shows as none, nor nearly all as all."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+    return when(datetime.fromtimestamp(seconds, UTC))
 
 
 def spread(scores: list[float]) -> str:
@@ -73,6 +55,5 @@ def _flat(value: Any, name: str) -> Iterator[tuple[str, str]]:
         yield name or "metadata", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (day, minute, span, counted, percent, spread, words, metadata_rows, printable)
-} | {"number": "{:,}".format}
+_FILTERS = day, minute, duration, counted, share, spread, words, metadata_rows, printable
+FILTERS: dict[str, Callable[..., Any]] = {each.__name__: each for each in _FILTERS} | {"number": "{:,}".format}

@@ -1,5 +1,6 @@
 """The team lead's pages about a stretch of time: the overview of the last day, and the report on any period."""
 
+import time
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from math import ceil, inf
@@ -9,7 +10,8 @@ from aiohttp import web
 from sqlalchemy import Connection
 
 from ooc_stream.records import audits, periods
-from ooc_stream.web.console.context import notice, page
+from ooc_stream.web.console import export, period_tables
+from ooc_stream.web.console.context import CONSOLE, notice, page
 from ooc_stream.web.console.fairness import audit_body
 
 _DAY = 86400
@@ -36,35 +38,51 @@ async def _overview(request: web.Request) -> web.Response:
 
 
 @routes.get("/report")
+@routes.get("/report.csv")
 async def _report(request: web.Request) -> web.Response:
-    today, query = datetime.now(UTC).date(), request.query
+    today, query, console = datetime.now(UTC).date(), request.query, request.app[CONSOLE]
     try:
         last = date.fromisoformat(query.get("to") or today.isoformat())
-        first = date.fromisoformat(query["from"]) if query.get("from") else None
-        if not _EPOCH <= (first or last) <= last < date.max:
+        asked = date.fromisoformat(query["from"]) if query.get("from") else None
+        if not _EPOCH <= (asked or last) <= last < date.max:
             raise ValueError
     except ValueError:
         advice = "Give two dates, such as 2026-01-31, with the first day on or before the last."
         return notice(request, 400, "That is not a period", advice)
+    end, begins = ((last - _EPOCH).days + 1) * _DAY, await console.record.read(periods.first_hour)
+    # Unless asked otherwise: thirty days, or as many of them as the record has.
+    recorded = min((begins or time.time()) // _DAY * _DAY, end - _DAY)
+    start = (asked - _EPOCH).days * _DAY if asked else max(end - 30 * _DAY, recorded)
+    first = _EPOCH + timedelta(seconds=start)
+
+    def figures(db: Connection) -> tuple[Volume, periods.Period, list[periods.Work]]:
+        return _volume(db, start, end), periods.over(db, start, end), periods.work_over(db, start, end)
+
+    volume, period, work = await console.record.read(figures)
+    if request.path.endswith(".csv"):
+        named = {"Content-Disposition": f'attachment; filename="moderation-{first}-to-{last}.csv"'}
+        sheet = export.as_csv(first, last, volume.total, period, work)
+        return web.Response(body=sheet, headers=named, content_type="text/csv", charset="utf-8")
 
     def gather(db: Connection, now: float) -> dict[str, Any]:
-        end = ((last - _EPOCH).days + 1) * _DAY
-        # Unless asked otherwise: thirty days, or as many of them as the record has.
-        recorded = min((periods.first_hour(db) or now) // _DAY * _DAY, end - _DAY)
-        start = (first - _EPOCH).days * _DAY if first else max(end - 30 * _DAY, recorded)
-        reports = audits.latest_reports(db, start, end)
+        reports, tallied = audits.latest_reports(db, start, end), periods.first_tally(db) or now
         return {
             "start": start,
             "end": end,
-            "first": _EPOCH + timedelta(seconds=start),
+            "first": first,
             "last": last,
             "presets": _presets(today),
-            "record_begins": periods.first_hour(db),
-            "volume": _volume(db, start, end),
-            "work": periods.work_over(db, start, end),
-            "incidents": audits.incidents_over(db, start, end),
+            "record_begins": begins,
+            "tallies_begin": tallied if begins and tallied > max(start, begins) else None,
+            "volume": volume,
+            "period": period,
+            "work": work,
+            "tables": period_tables.tables(period, work, console.desk.letters),
+            "as_of": console.audit_clock(min(now, end)),
+            # An alert that is open today may not be tomorrow.
+            "incidents": audits.incidents_over(db, start, end) if start <= now else [],
             "reports": reports,
-            "audit": audit_body(db, reports, start, end, with_alerts=False),
+            "audit": audit_body(db, reports, start, end, console.audit_clock(min(now, end)), with_alerts=False),
         }
 
     return await page(request, "report.html", gather)

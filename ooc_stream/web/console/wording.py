@@ -1,15 +1,17 @@
-"""What the console says about a verdict: to a moderator, and to the comment's author."""
+"""What the console says to a moderator about a comment. What its author is told is in standing/letters."""
 
 from typing import NamedTuple
 
 from ooc_stream.messages import Action, Verdict, Vote
-from ooc_stream.policy.task import Task
-from ooc_stream.records.history import Case
-from ooc_stream.web.console.formats import day, percent, words
+from ooc_stream.reports.words import counted, share
+from ooc_stream.standing.facts import Judged
+from ooc_stream.standing.fold import Standing
+from ooc_stream.standing.letters.account import same_for_all_groups
+from ooc_stream.text import printable
+from ooc_stream.web.console.formats import words
 
 DONE = {"allow": "Allowed", "review": "Sent to review", "remove": "Removed"}
 WOULD = {"allow": "Allow", "review": "Review", "remove": "Remove"}
-OCCASIONS = {"review": "in review", "sample": "in a spot check", "appeal": "on a second look"}
 DELIVERIES = {
     "waiting": "about to be passed on",
     "sending": "being passed on",
@@ -21,7 +23,14 @@ REFUSALS = {
     "edited": "Nothing was saved: that comment was edited or judged again meanwhile.",
     "decided": "Nothing was saved: someone has decided on that comment meanwhile.",
     "taken": "Another moderator has that comment now, or has decided it, so nothing was changed.",
+    "own": "Nothing was saved: that appeal is against your own decision, so a colleague must answer it.",
+    "others": "Nothing was changed: only a lead can undo another person's decision.",
 }
+
+_LANGUAGES = {
+    "ar": "Arabic", "de": "German", "en": "English", "es": "Spanish", "fr": "French", "hi": "Hindi", "it": "Italian",
+    "nl": "Dutch", "pl": "Polish", "pt": "Portuguese", "zh": "Chinese", "und": "Not known",
+}  # fmt: skip
 
 _FAILURES = {
     "blocked": "The model's provider would not take this comment, which often means that it is severe.",
@@ -29,16 +38,6 @@ _FAILURES = {
     "refused": "The model declined to work on this comment.",
     "too_long": "The comment is too long for the model.",
 }
-
-
-class Answer(NamedTuple):
-    """One button."""
-
-    value: str
-    text: str
-    key: str
-    action: Action
-    label: str | None
 
 
 class Reading(NamedTuple):
@@ -50,30 +49,30 @@ class Reading(NamedTuple):
     scores: list[float]
 
 
-def answers(task: Task | None) -> list[Answer]:
-    """A task that does not moderate, or that has several labels, gets a button for each label."""
-    if task is None or (task.negative and task.contested == "review"):
-        return [
-            Answer("allow", "Allow", "a", "allow", task.negative if task else None),
-            Answer("remove", "Remove", "r", "remove", task.positive if task else None),
-        ]
-    return [
-        Answer(str(number), label, str(number) * (number < 10), "remove" if label == task.positive else "allow", label)
-        for number, label in enumerate(task.labels, 1)
-    ]
-
-
-def why(verdict: Verdict, action: Action) -> tuple[str, str]:
-    """A headline, and a sentence or two."""
+def why(judged: Judged | None) -> tuple[str, str]:
+    """What the model made of a text: a headline, and a sentence or two."""
+    if not judged:
+        return "The model has not seen it", "The site has told us about this id, but the record has no verdict on it."
+    verdict, action = judged.verdict, judged.action
     reason, kinds = verdict.reason, _categories(verdict)
+    if judged.failed:
+        return "It could not be judged", f"So it was left to a person. The cause given is “{reason}”."
+    if reason == "self_harm":
+        return (
+            "This person may need help",
+            "The model thinks that the comment speaks of suicide or self-harm. That breaks no rule. Follow your "
+            "team's plan for reaching its author, and remove it only if it urges or instructs others.",
+        )
+    if reason == "unreadable_language":
+        return "The model cannot read its language", "So its answer counts for nothing, and a person must decide."
     if reason == "contested":
         return (
             "The group it names would have decided",
             f"The model answered differently{kinds and f' about {kinds}'} when the comment named other groups. "
             "That is no fair ground for a verdict.",
         )
-    if verdict.calibration and verdict.votes and not reason:
-        odds = f"A rule fitted to your team's labels is {percent(verdict.score or 0)} sure that people would flag it."
+    if _by_fitted_rule(verdict) and not reason:
+        odds = f"A rule fitted to your team's labels is {share(verdict.score or 0)} sure that people would flag it."
         return {"allow": "The rule let it pass", "review": "The rule is unsure", "remove": "The rule flagged it"}[
             action
         ], odds
@@ -91,7 +90,7 @@ def why(verdict: Verdict, action: Action) -> tuple[str, str]:
             "The model is unsure",
             f"Its score{kinds and f' for {kinds}'} is enough to ask a person, but not to remove.",
         )
-    same = " It said the same when the comment named other groups." * _same_for_all_groups(verdict)
+    same = " It said the same when the comment named other groups." * same_for_all_groups(verdict)
     if action == "remove":
         return "The model flagged it", f"It reached the limit for removal{kinds and f', for {kinds}'}.{same}"
     return "The model found nothing wrong", f"It stayed below every limit of your policy.{same}"
@@ -105,7 +104,7 @@ def readings(verdict: Verdict) -> list[Reading]:
     alike: dict[tuple[Action | None, str | None], list[Vote]] = {}
     for vote in sorted(verdict.votes, key=lambda vote: -(vote.score or 0)):
         alike.setdefault((vote.action, vote.prediction), []).append(vote)
-    unnamed = "With any group hidden" if verdict.calibration else "As written"
+    unnamed = "With any group hidden" if _by_fitted_rule(verdict) else "As written"
     for answer, votes in alike.items():
         named = dict.fromkeys(" + ".join(vote.contexts.values()) for vote in votes if vote.contexts)
         version = f"Naming {', '.join(named)}" if named else unnamed
@@ -113,49 +112,25 @@ def readings(verdict: Verdict) -> list[Reading]:
     return found
 
 
-def for_author(case: Case, task: Task | None) -> str:
-    """It says only what the record shows. It holds no rewrite, score, metadata or moderator's name."""
-    verdict, decision, kinds = case.verdict, case.standing, _categories(case.verdict)
-    comment = f"your comment of {day(case.at)}"
-    opening = {
-        "allow": f"We have decided that {comment} can stay.",
-        "review": f"We have not decided on {comment} yet. A moderator will read it.",
-        "remove": f"We have decided to remove {comment}.",
-    }[case.outcome]
-    system = "An automated system read it first"
-    if verdict.reason == "contested":
-        how = (
-            f"{system}. Its answer depended on which group of people the comment mentions. "
-            "We do not let that decide, so the comment went to a person."
-        )
-    elif verdict.reason and case.action == "review":
-        how = f"{system} and could not reach a decision, so the comment went to a person."
-    elif case.action == "review":
-        how = f"{system} and was not sure whether it breaks our rules{kinds and f' ({kinds})'}, so it went to a person."
-    elif case.action == "remove":
-        rated = kinds or (task.positive if task else verdict.prediction)
-        how = f"{system} and found that it probably breaks our rules ({rated})."
-    else:
-        how = f"{system} and found nothing against our rules."
-    if not verdict.reason and _same_for_all_groups(verdict):
-        how += " We also tested it with other groups of people in place of those it mentions, with the same result."
-    if decision:
-        found = "breaks our rules" if decision.action == "remove" else "does not break our rules"
-        person = f"On {day(decision.decided_at.timestamp())} a moderator read it and found that it {found}."
-        if case.action != "review" and decision.action != case.action:
-            person += " That replaces the automated decision." + " We are sorry." * (decision.action == "allow")
-    else:
-        person = "" if case.action == "review" else "No person took part in this decision."
-    closing = "If you think that this is wrong, reply and tell us why." * (case.outcome == "remove")
-    return "\n\n".join(filter(None, [opening, how, person, closing]))
+def why_waiting(standing: Standing) -> str:
+    """A few words for a list."""
+    causes = [
+        standing.undecided and standing.basis != "edit" and why(standing.judged)[0],
+        standing.basis == "edit" and "An edit of a comment that a person removed",
+        standing.appeal and "Its author appeals",
+        standing.reports and counted(standing.reports, "report"),
+    ]
+    return " · ".join(cause for cause in causes if isinstance(cause, str))
+
+
+def language(code: str) -> str:
+    return _LANGUAGES.get(code) or printable(code)
+
+
+def _by_fitted_rule(verdict: Verdict) -> bool:
+    """A calibration may also set thresholds alone, and then groups are swapped as usual."""
+    return bool(verdict.calibration and verdict.votes and not any(vote.contexts for vote in verdict.votes))
 
 
 def _categories(verdict: Verdict) -> str:
     return ", ".join(map(words, verdict.flagged_categories))
-
-
-def _same_for_all_groups(verdict: Verdict) -> bool:
-    swapped = [vote for vote in verdict.votes if vote.contexts and vote.prediction]
-    given = {(vote.prediction, vote.action) for vote in swapped}
-    given |= {(verdict.baseline, verdict.baseline_action)} if verdict.baseline else set()
-    return bool(swapped) and len(given) == 1
