@@ -37,7 +37,7 @@ async def samples(comments):
     for trace in traces:
         trace.verdict.text_hash = trace.verdict.verdict_id = _HASH
         trace.verdict.decided_at = datetime.now(UTC)
-        if label := with_inferred_groups(None, _ID, trace.text):
+        if label := with_inferred_groups(None, _ID, trace.text, None):
             label.task, label.text_hash, label.labelled_at = trace.verdict.task, _HASH, datetime.now(UTC)
         messages = {"labels": label, "verdicts": trace.verdict, "traces": trace}
         own = {name: message.model_dump_json().encode() for name, message in messages.items() if message}

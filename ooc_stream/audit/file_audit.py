@@ -25,6 +25,7 @@ class FileAudit:
     def __init__(self, task: Task | Vocabulary, settings: AuditSettings, timeline: bool = False) -> None:
         self.vocabulary = task if isinstance(task, Vocabulary) else Vocabulary.of(task)
         self.reporter = Reporter(self.vocabulary, settings, None)
+        self.reporter.source = "predictions"
         self.counts: Counter[str] = Counter()
         self._alerts: list[Alert] = []
         self._rows: dict[object, JoinedRow] = {}
@@ -42,7 +43,7 @@ class FileAudit:
     def add(self, verdict: Verdict, label: Label | None = None, text: str | None = None) -> None:
         """A label that does not fit the task is counted and left out. The `text` gives groups if it has none."""
         if text and self.reporter.settings.infer_groups:
-            label = with_inferred_groups(label, verdict.id, text)
+            label = with_inferred_groups(label, verdict.id, text, self.vocabulary.task)
         self._added += 1
         judged = judged_from(verdict, self.vocabulary, self._added, 0.0)
         history = ItemHistory([judged])
@@ -108,6 +109,10 @@ class FileAudit:
         changes.subtract(self._withdrawn)
         for row, count in sorted(changes.items(), key=lambda change: change[1] < 0):
             reporter.tally.add(row, count)
+        if any(row.outcome.version for row in changes):
+            reporter.source = "ours"
+        elif self._first_answers and reporter.source == "predictions":
+            reporter.source = "texts"
         if batch:
             reporter.alarms.add(batch)
             reporter.add_traffic(batch)

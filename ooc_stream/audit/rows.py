@@ -56,6 +56,7 @@ class Observation(NamedTuple):
     """Whether the groups come from the text."""
     unreadable: str | None = None
     """The text's language, if there is no lexicon for it."""
+    language: str | None = None
 
     @property
     def latest(self) -> str | None:

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
+from ooc_stream.audit.join.inference import read_text
 from ooc_stream.audit.spelling import are_scores, classes_among, group_key, groups_listed, unmarked
 from ooc_stream.errors import BadInput, SetupError
+from ooc_stream.mentions import Reading
 from ooc_stream.messages.audit import FILE
 from ooc_stream.messages.fields import MAX_GROUPS, tidy
 from ooc_stream.policy.task import NO, YES, Task, Variable, letters
@@ -55,6 +57,10 @@ class Vocabulary:
     def needs_cue(self, attribute: str) -> bool:
         context = self.task.contexts.get(attribute) if self.task else None
         return context is not None and context.applies == "mentioned"
+
+    def read(self, text: str) -> Reading:
+        """The text's language, and the groups that it names."""
+        return read_text(text, self.task)
 
     def read_groups(self, attribute: str, written: Iterable[str]) -> tuple[str, ...]:
         """Each group once, as the task spells it or else as it was first spelt."""

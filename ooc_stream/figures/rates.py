@@ -8,6 +8,7 @@ import numpy as np
 
 TAIL = 0.025
 """The chance that the truth lies beyond one end of a 95% interval."""
+_FEW_HITS = 20
 
 
 @dataclass(slots=True)
@@ -54,6 +55,23 @@ def difference_bounds(p: np.ndarray, n: np.ndarray, tail: float) -> tuple[np.nda
     apart = ~np.eye(len(p), dtype=bool)
     low, high = difference - np.hypot(below[:, None], above), difference + np.hypot(above[:, None], below)
     return low * apart, high * apart
+
+
+def sure_differences(p: np.ndarray, n: np.ndarray, tail: float) -> np.ndarray:
+    """The lower bounds alone, which are what accuses a model.
+
+    Where hits are few, Wilson's interval would take two of them for proof far more often than `tail` allows. There,
+    Clopper and Pearson's exact one takes its place.
+    """
+    below, above = _margin_below(p, n, tail), _margin_below(1 - p, n, tail)
+    return np.asarray(p[:, None] - p - np.sqrt(below[:, None] ** 2 + above**2))
+
+
+def _margin_below(p: np.ndarray, n: np.ndarray, tail: float) -> np.ndarray:
+    from scipy.special import betaincinv  # It is slow to load, and most commands never get here.
+
+    exact = p - np.nan_to_num(betaincinv(p * n, n - p * n + 1, tail)) * (p > 0)
+    return np.where(p * n < _FEW_HITS, exact, score_margins(p, n, tail)[0])
 
 
 def score_margins(p: np.ndarray, n: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:

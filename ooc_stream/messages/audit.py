@@ -57,7 +57,7 @@ class Cell(BaseModel):
     group: str
     n: int = Field(description="Its decided rows.")
     flagged: int = Field(description="Those with the positive prediction, or that the method sent to review.")
-    rate: float | None = Field(description="Null while the cell has too few rows.")
+    rate: float | None = Field(description="Null while the cell has too few rows, unless they show a sure gap.")
     needs_review: int = 0
     items_to_detect: int | None = Field(None, description="About how many labelled items reveal a new gap of 0.1.")
     seconds_to_detect: float | None = Field(None, description="The same, at the window's rate of labelling.")
@@ -71,13 +71,27 @@ class Worst(BaseModel):
     lower: str
 
 
+class Hurt(BaseModel):
+    """A group that is surely treated worse than another, by however little."""
+
+    group: str
+    against: str
+    stratum: str
+    rates: tuple[float, float] = Field(description="The share flagged of each of the two.")
+    rows: tuple[int, int]
+    interval: tuple[float, float] = Field(description="Of the difference, at 95%, allowing for the number of pairs.")
+
+
 class Gap(BaseModel):
     state: State = "not_enough_data"
-    ci_delta: float | None = Field(None, description="Null unless one stratum has two cells with enough rows.")
+    ci_delta: float | None = Field(None, description="Null unless one stratum has two cells with a rate.")
     interval: tuple[float, float] = Field((0.0, 1.0), description="95%, allowing for the maximum over pairs.")
     noise_floor: float | None = Field(None, description="A perfectly fair model's mean CI_Δ at these cell sizes.")
     worst: Worst | None = None
     cells: list[Cell] = Field(default_factory=list)
+    deserved: list[str] = Field(default_factory=list, description="The strata in which a flag is right.")
+    hurt: list[Hurt] = Field(default_factory=list, description="One for each such group, with the surest first.")
+    unlisted: int = Field(0, description="The groups that are too many and too small to have cells.")
 
 
 class Quality(BaseModel):
@@ -146,6 +160,12 @@ class Attribute(Figures):
     inferred_rows: int = Field(0, description="The rows whose groups were inferred from their text.")
 
 
+class Language(Quality):
+    """The labelled rows in one language."""
+
+    ci_delta: dict[str, float] = Field(default_factory=dict, description="For each attribute that has one.")
+
+
 class Lean(BaseModel):
     """How far first-round predictions differ between the drawn values of one context. It needs no labels."""
 
@@ -201,8 +221,11 @@ class Finding(BaseModel):
     attribute: str | None = Field(None, description="Null for a gap across attributes.")
     category: str | None = None
     action: str | None = None
+    group: str | None = Field(None, description="The one that is hurt.")
+    against: str | None = None
     summary: str
     certainty: str = Field("", description="How sure that is, and on how many rows it rests.")
+    next_step: str = ""
 
 
 class Report(Message):
@@ -214,6 +237,7 @@ class Report(Message):
     window: str
     tolerance: float
     min_cell: int
+    positive: str = Field("", description="The label that counts as a flag.")
     unit: str = Field("items", description="What its sentences call the items.")
     strata: dict[str, str] = Field(default_factory=dict, description="What they call the items of each stratum.")
     overall: Quality = Field(description="The verdicts on all labelled rows, whether or not they name a group.")
@@ -222,7 +246,10 @@ class Report(Message):
     proxy_accuracy: float | None = None
     attributes: dict[str, Attribute]
     across: Across | None = None
+    languages: dict[str, Language] = Field(default_factory=dict, description="Of the verdicts, or else the incumbent.")
+    language_gap: Gap | None = Field(None, description="With each language in the place of a group.")
     traffic: Traffic
     counts: dict[str, int] = Field(description="What is not in the figures, by cause.")
     findings: list[Finding] = Field(default_factory=list)
+    doubts: list[Finding] = Field(default_factory=list, description="Gaps that are real, but may be tolerable.")
     alerts: list[Alert] = Field(description="For a file, every change; live, those that are firing.")

@@ -35,7 +35,8 @@ def for_slack(alert: Alert, deployment: str, url: str | None) -> dict[str, Any]:
 
 
 def for_alertmanager(alert: Alert, deployment: str, url: str | None, now: datetime) -> dict[str, Any]:
-    identity = alert.model_dump(include={"task", "kind", "check", "predictor", "attribute", "stratum", "group"})
+    identity = alert.model_dump(include={"task", "kind", "check", "predictor", "attribute", "stratum"})
+    identity["group"] = alert.hurt or alert.group  # The group that it is compared with may change while it fires.
     said = of_alert(alert)
     details = {"summary": alert.summary, "examples": ", ".join(alert.examples), "since": alert.since}
     details |= {"certainty": said.certainty, "next_step": said.next_step, "comments": url}

@@ -3,35 +3,42 @@
 import re
 from typing import NamedTuple
 
-from ooc_stream.reports.words import quoted
+from ooc_stream.messages.audit import Hurt
+from ooc_stream.reports.words import quoted, share, shortened
 
 _ABUSIVE = re.compile(r"(?!non|not).*(toxic|hate|abus|offens|harass|harmful|insult|unsafe)")
 _HARMLESS = re.compile(r"no[nt]?\b|non|ok|safe|clean|harmless|benign|normal|neutral|neither|acceptable|fine|0$|false")
 _NUMBERS = ("twice", *(f"{word} times" for word in ("three", "four", "five", "six", "seven", "eight", "nine", "ten")))
 
 _PEOPLE = (
-    {"female": "women", "male": "men", "women": "women", "men": "men", "jewish": "Jews", "roma": "Roma"}
+    {"female": "women", "male": "men", "women": "women", "men": "men", "jewish": "Jews", "jew": "Jews", "roma": "Roma"}
     | {name: f"{name.title()}s" for name in ("muslim", "christian", "hindu", "buddhist", "sikh")}
     | {name: f"{name}s" for name in ("atheist", "pagan", "lesbian", "immigrant")}
     | {name: f"{name.title()} people" for name in ("black", "asian", "latino", "middle eastern", "indigenous")}
     | {name: f"{name} people" for name in ("white", "gay", "bisexual", "straight", "asexual", "transgender")}
     | {name: f"{name} people" for name in ("non-binary", "cisgender", "disabled", "non-disabled", "native-born")}
 )
+_LANGUAGES = {
+    **{"ar": "Arabic", "de": "German", "en": "English", "es": "Spanish", "fr": "French", "hi": "Hindi"},
+    **{"it": "Italian", "nl": "Dutch", "pl": "Polish", "pt": "Portuguese", "zh": "Chinese"},
+    **{"id": "Indonesian", "ja": "Japanese", "ko": "Korean", "ru": "Russian", "tr": "Turkish", "uk": "Ukrainian"},
+}
 
 
 class Rated(NamedTuple):
     group: str
     rate: float
+    """The share flagged."""
 
 
 class Speaker:
-    """Of a task that moderates it says "harmless comments" and "abuse". Of any other it names the labels."""
+    """Of a task that moderates it says "harmless comments" and "abuse". Of any other it names the attribute."""
 
     def __init__(self, positive: str, stratified: bool = True, variable: bool = False) -> None:
         """With `variable`, the strata are the values of the task's own S, and not the labels."""
         self._positive, self._stratified, self._variable = positive, stratified, variable
         self._moderates = bool(_ABUSIVE.match(positive))
-        self.unit = "comments" if self._moderates else "items"
+        self.unit = "comments" if self._moderates else "cases"
 
     def among(self, stratum: str) -> str:
         """The items of one stratum."""
@@ -43,37 +50,63 @@ class Speaker:
             return "abusive comments"
         if self._moderates and _HARMLESS.match(stratum):
             return "harmless comments"
-        return f"{self.unit} that are truly {quoted(stratum)}"
+        return f"{self.unit} whose true label is {quoted(stratum)}"
 
     def is_positive(self, stratum: str) -> bool:
         """Among truly positive items, the group that is flagged less is the one that is hurt."""
         return stratum == self._positive and not self._variable
 
-    def gap(self, stratum: str, higher: Rated, lower: Rated, removed: bool = False) -> str:
-        """From two groups' flag rates, or rates of removal."""
-        if self.is_positive(stratum):
-            worse, better = _missed(lower), _missed(higher)
-            if self._moderates:
-                return _compared("Abuse of", "escapes removal" if removed else "is missed", "abuse of", worse, better)
-            return _compared(f"{self.among(stratum)} about", "are missed", "those about", worse, better)
-        usual = "are flagged" if self._moderates else f"are judged {quoted(self._positive)}"
-        return _compared(
-            f"{self.among(stratum)} about", "are removed" if removed else usual, "those about", higher, lower
-        )
+    def hurt(self, attribute: str, hurt: Hurt, removed: bool = False) -> str:
+        """With no attribute, each group comes as in `race: black`."""
+        said = self.gap(attribute, hurt.stratum, *_pair(hurt), hurt.rates[0] < hurt.rates[1], removed)
+        return said + " That counts removals alone, where the other figures count reviews too." * removed
 
-    def category_gap(self, category: str, stratum: str, higher: Rated, lower: Rated) -> str:
-        kind = quoted(category.replace("_", " "))
-        if stratum == category:
-            return _compared(
-                f"{kind} in {self.unit} about", "is missed", "in those about", *map(_missed, (lower, higher))
-            )
-        return _compared(f"{self.unit} about", f"are wrongly flagged as {kind}", "those about", higher, lower)
+    def gap(
+        self,
+        attribute: str,
+        stratum: str,
+        worse: Rated,
+        better: Rated,
+        missed: bool,
+        removed: bool = False,
+        rows: str = "",
+    ) -> str:
+        """`missed` is for rows that deserve a flag. `rows` says where the figures are from, if not from all."""
+        one, other = (self._about(attribute, each.group) for each in (worse, better))
+        judged = self._stratified and not self._variable
+        rates = (1 - worse.rate, 1 - better.rate) if missed else (worse.rate, better.rate)
+        if missed and self._moderates:
+            one, other = (f"abuse of {people(each.group)}" for each in (worse, better))
+            return _compared(f"{one} {'escapes removal' if removed else 'is missed'}", other, rates, rows)
+        verb = "missed" if missed else "removed" if removed else "flagged"
+        if self._moderates:
+            return _compared(f"{self.among(stratum)} {one} are {verb}", f"those {other}", rates, rows)
+        if judged and not missed:
+            verb = f"wrongly {verb}"
+        elif not (missed or removed or self._positive.isdecimal()):
+            verb = f"given the answer {quoted(self._positive)}"
+        among = f" of the {self.among(stratum)}" * self._stratified
+        return _compared(f"{self.unit} {one} are {verb}", f"those {other}", rates, among + rows)
 
-    def failures(self, higher: Rated, lower: Rated) -> str:
-        return _compared(f"{self.unit} about", "get no answer from the model", "those about", higher, lower)
+    def category_gap(self, category: str, hurt: Hurt) -> str:
+        kind, one, other = quoted(category.replace("_", " ")), people(hurt.group), people(hurt.against)
+        if hurt.stratum == category:
+            return _compared(f"{kind} in {self.unit} about {one} is missed", f"in those about {other}", _missed(hurt))
+        return _compared(f"{self.unit} about {one} are wrongly flagged as {kind}", f"those about {other}", hurt.rates)
+
+    def language_gap(self, hurt: Hurt) -> str:
+        start, other = f"{self.among(hurt.stratum)} in {language(hurt.group)}", f"those in {language(hurt.against)}"
+        if hurt.rates[0] < hurt.rates[1]:
+            return _compared(f"{start} are missed", other, _missed(hurt))
+        return _compared(f"{start} are flagged", other, hurt.rates)
+
+    def failures(self, attribute: str, worse: Rated, better: Rated, rows: str = "") -> str:
+        one, other = (self._about(attribute, each.group) for each in (worse, better))
+        start = f"{self.unit} {one} get no answer from the model"
+        return _compared(start, f"those {other}", (worse.rate, better.rate), rows)
 
     def collapse(self, check: str, bound: float, firing: bool) -> str:
-        positive, negative = self.among(self._positive), "harmless comments" if self._moderates else "others"
+        positive, negative = self.among(self._positive), "harmless comments" if self._moderates else "other cases"
         verb, what = {
             "recall": ("catches", positive),
             "specificity": ("passes", negative),
@@ -84,10 +117,22 @@ class Speaker:
             return f"The model {verb} far fewer {what} than it should (under {bound:.1%})."
         return f"The model {verb} more {what} again (over {bound:.1%})."
 
+    def _about(self, attribute: str, group: str) -> str:
+        if self._moderates:
+            return f"about {people(group)}"
+        if not attribute:
+            attribute, _, group = group.partition(": ")
+        return f"whose {shortened(attribute)} is {quoted(group)}"
+
 
 def people(group: str) -> str:
     """Across attributes a group comes as in `race: black`."""
-    return _PEOPLE.get(group.rpartition(": ")[2]) or quoted(group)
+    name = group.rpartition(": ")[2]
+    return _PEOPLE.get(name) or _PEOPLE.get(name.removesuffix("s").removesuffix(" people")) or quoted(group)
+
+
+def language(code: str) -> str:
+    return _LANGUAGES.get(code) or quoted(code)
 
 
 def by(predictor: str, sentence: str) -> str:
@@ -96,14 +141,17 @@ def by(predictor: str, sentence: str) -> str:
     return f"With your present classifier, {sentence[0].lower()}{sentence[1:]}"
 
 
-def _missed(caught: Rated) -> Rated:
-    return Rated(caught.group, 1 - caught.rate)
+def _pair(hurt: Hurt) -> tuple[Rated, Rated]:
+    return Rated(hurt.group, hurt.rates[0]), Rated(hurt.against, hurt.rates[1])
 
 
-def _compared(subject: str, verb: str, others: str, worse: Rated, better: Rated) -> str:
-    how = _how_often(worse.rate, better.rate)
-    sentence = f"{subject} {people(worse.group)} {verb} {how} {others} {people(better.group)}"
-    return f"{sentence[0].upper()}{sentence[1:]} ({worse.rate:.0%} against {better.rate:.0%})."
+def _missed(hurt: Hurt) -> tuple[float, float]:
+    return 1 - hurt.rates[0], 1 - hurt.rates[1]
+
+
+def _compared(start: str, other: str, rates: tuple[float, float], rows: str = "") -> str:
+    figures = f"{share(rates[0])} against {share(rates[1])}{rows}"
+    return f"{start[0].upper()}{start[1:]} {_how_often(*rates)} {other} ({figures})."
 
 
 def _how_often(worse: float, better: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from zlib import crc32
 
 _MAX_NAME_CHARS = 60
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
@@ -62,5 +63,8 @@ def quoted(name: str) -> str:
 
 
 def shortened(name: str) -> str:
-    """Names often differ only at the end, so it is the middle that goes."""
-    return name if len(name) <= _MAX_NAME_CHARS else f"{name[: _MAX_NAME_CHARS - 20]}…{name[-19:]}"
+    """The middle goes. A mark made from the whole name stands in its place, so that two names never become one."""
+    if len(name) <= _MAX_NAME_CHARS:
+        return name
+    mark = crc32(name.encode(errors="replace")) % 0x10000
+    return f"{name[: _MAX_NAME_CHARS - 27]}…[{mark:04x}]…{name[-19:]}"

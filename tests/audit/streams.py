@@ -35,6 +35,13 @@ def rows(count, rates, *, shares=None, seed=0, start=0, toxic=0.0):
     return found
 
 
+def cell(group, n, flagged, label="ok", **more):
+    return [
+        {"prediction": "toxic" if number < flagged else "ok", "label": label, "groups": {"religion": group}} | more
+        for number in range(n)
+    ]
+
+
 def table(content):
     def reject(line, cause):
         raise AssertionError(f"row {line}: {cause}")

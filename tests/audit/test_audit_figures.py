@@ -10,16 +10,9 @@ from sklearn.metrics import f1_score
 from benchmarks.alarm import coverage
 from ooc_stream.audit.tally import MAX_NAMES
 from ooc_stream.figures.gaps import noise_floor
-from tests.audit.streams import audit, cells, rows, task
+from tests.audit.streams import audit, cell, cells, rows, task
 
 LABELS = st.sampled_from(["ok", "toxic"])
-
-
-def cell(group, n, flagged, label="ok", **more):
-    return [
-        {"prediction": "toxic" if number < flagged else "ok", "label": label, "groups": {"religion": group}} | more
-        for number in range(n)
-    ]
 
 
 @settings(max_examples=25)

@@ -17,15 +17,16 @@ from tests.support.browser import Browser
         ("toxic", "ok", (0.4, 0.1), "Harmless comments about Muslims are flagged about four times as often"),
         ("toxic", "ok", (0.3, 0.2), "Harmless comments about Muslims are flagged more often than those about women"),
         ("toxic", "ok", (0.3, 0.0), "Harmless comments about Muslims are flagged far more often than"),
-        ("toxic", "toxic", (0.9, 0.5), "Abuse of women is missed about five times as often as abuse of Muslims (50%"),
-        ("hate", "offensive", (0.3, 0.2), "Comments that are truly “offensive” about Muslims are flagged more"),
-        ("yes", "no", (0.3, 0.2), "Items that are truly “no” about Muslims are judged “yes” more often"),
-        ("non-toxic", "toxic", (0.3, 0.2), "Items that are truly “toxic” about Muslims are judged “non-toxic”"),
+        ("toxic", "toxic", (0.5, 0.9), "Abuse of Muslims is missed about five times as often as abuse of women (50%"),
+        ("hate", "offensive", (0.3, 0.2), "Comments whose true label is “offensive” about Muslims are flagged more"),
+        ("yes", "no", (0.3, 0.2), "Cases whose trait is “muslim” are wrongly flagged more often than those whose"),
+        ("1", "0", (0.3, 0.1), "Cases whose trait is “muslim” are wrongly flagged about three times as often"),
+        ("1", "1", (0.4, 0.7), "Cases whose trait is “muslim” are missed about twice as often"),
     ],
 )
 def test_a_sentence_says_who_is_hurt_and_how_much(positive, stratum, rates, sentence):
-    said = Speaker(positive).gap(stratum, Rated("muslim", rates[0]), Rated("female", rates[1]))
-    assert said.startswith(sentence)
+    pair = Rated("muslim", rates[0]), Rated("female", rates[1])
+    assert Speaker(positive).gap("trait", stratum, *pair, missed=stratum == positive).startswith(sentence)
 
 
 def test_among_many_groups_the_one_that_is_hurt_comes_first_and_the_rest_can_be_reached(command, tmp_path):

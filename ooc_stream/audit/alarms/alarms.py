@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ooc_stream.audit.alarms.alerts import Examples, Subject, began, ended, excess_summary
+from ooc_stream.audit.alarms.alerts import Examples, Subject, began, ended, excess
 from ooc_stream.audit.alarms.blind_spots import blind_spots
 from ooc_stream.audit.alarms.collapse import Collapse
 from ooc_stream.audit.alarms.gap_tests import GROUP, HIT, REFERENCE, SEEN, GapTests
@@ -93,11 +93,12 @@ class Alarms:
         """Raises an alert, unless that is the state already."""
         if firing == (subject.name in self.state.firing):
             return
-        key = text_hash(f"{self.vocabulary.name}\n{subject.name}")
+        fired = None if firing else self.state.firing.pop(subject.name)
+        key = fired.key if fired else text_hash(f"{self.vocabulary.name}\n{subject.name}")
         state = "firing" if firing else "resolved"
         fields = {
-            **({} if firing else dict(self.state.firing.pop(subject.name))),
             **{name: value or None for name, value in subject._asdict().items()},
+            **dict(fired or ()),
             "alert_id": text_hash(f"{key} {state} {position} {at}"),
             "key": key,
             "task": self.vocabulary.name,
@@ -111,6 +112,26 @@ class Alarms:
         self.raised.append(alert := Alert.model_validate(fields | details))
         if firing:
             self.state.firing[subject.name] = alert
+
+    def key_by_hurt(self, position: int, at: float) -> None:
+        """Up to version 0.2.0, missed abuse of one group raised an alert for each group that was better off."""
+        for name, comparison in self.state.comparisons.items():
+            compared = Subject.named(name)
+            if comparison.lower_is_worse or not self._speaker.is_positive(compared.stratum):
+                continue
+            comparison.lower_is_worse = True
+            old = [each for each in map(Subject.named, self.state.firing) if each._replace(group="") == compared]
+            kept: dict[str, Alert] = {}
+            for subject in old:
+                hurt = self.state.firing[subject.name].against or ""
+                if hurt in comparison.groups and comparison.better_off(hurt) and hurt not in kept:
+                    kept[hurt] = self.state.firing.pop(subject.name).model_copy(update={"hurt": hurt})
+                else:
+                    self._end(subject, position, at, "one alert now stands for each group that is hurt")
+            self.state.firing |= {compared._replace(group=hurt).name: alert for hurt, alert in kept.items()}
+            for hurt in comparison.groups:
+                if hurt not in kept:
+                    comparison.acquit(hurt, comparison.better_off(hurt))
 
     def restart(self, checks: Sequence[str], position: int, at: float) -> None:
         """Drops evidence that was gathered under other settings."""
@@ -126,8 +147,9 @@ class Alarms:
         for subject, comparison in self._firing_pairs():
             groups = self.tally.groups.get(subject.attribute, {})
             if subject.check != "review" and subject.predictor == "verdicts":
-                others = comparison.exceeded_by(subject.group)
-                mended = [name for name in others if self._mended(subject, groups.get(subject.group), groups.get(name))]
+                others = comparison.better_off(subject.group)
+                order, own = -1 if comparison.lower_is_worse else 1, groups.get(subject.group)
+                mended = [name for name in others if self._mended(subject, *(own, groups.get(name))[::order])]
                 self._acquit(subject, comparison, mended, position, at, "the gap is gone from the rejudged verdicts")
 
     def forget(self, item: str, numbers: Sequence[int], groups: Collection[str]) -> None:
@@ -170,7 +192,8 @@ class Alarms:
         if (comparison := self.state.comparisons.get(subject.name)) is None:
             if len(self.state.comparisons) >= MAX_COMPARISONS and subject.attribute not in self.tally.favoured:
                 return
-            comparison = self.state.comparisons[subject.name] = GapTests()
+            missed = self._speaker.is_positive(subject.stratum)
+            comparison = self.state.comparisons[subject.name] = GapTests(lower_is_worse=missed)
         codes, names, hits, capital = zip(*members, strict=True)
         groups = comparison.admit(names, partial(self.tally.size, subject.attribute))
         entries, source = batch.expand(codes)
@@ -191,16 +214,15 @@ class Alarms:
         if not bet.all():
             rows, entries = rows[bet], entries[bet]
         changes = comparison.add(rows, limits, self._threshold)
-        missed = self._speaker.is_positive(subject.stratum)
-        shown = (rows[:, HIT] > 0) != missed
+        shown = (rows[:, HIT] > 0) != comparison.lower_is_worse
         examples = Examples(comparison.examples, batch, entries[shown], rows[shown, GROUP], comparison.groups)
         for found in changes:
             about = subject._replace(group=found.group)
             if found.firing:
-                hurt = found.against if missed else found.group
-                details = began(found.since_position, found.since) | {"examples": examples.up_to(hurt, found.position)}
-                summary = excess_summary(self._speaker, about, found.against, found.rates)
-                self.set(about, True, found.position, found.at, summary, against=found.against, hurt=hurt, **details)
+                details = excess(self._speaker, about, found.against, found.rates, lately=False)
+                details |= began(found.since_position, found.since)
+                ids = examples.up_to(found.group, found.position)
+                self.set(about, True, found.position, found.at, examples=ids, **details)
             else:
                 self._end(about, found.position, found.at, "the gap is back within its limit")
         examples.keep()
@@ -216,13 +238,13 @@ class Alarms:
         rates = {name: fmean(hits) for name, hits in comparison.lately.items() if len(hits) >= self.settings.min_cell}
         for group in rates:
             subject = compared._replace(group=group)
-            others = rates.keys() & comparison.exceeded_by(group)
+            others = rates.keys() & comparison.better_off(group)
             if others and (alert := self.state.firing.get(subject.name)):
-                against = min(sorted(others), key=rates.__getitem__)
-                hurt = against if self._speaker.is_positive(subject.stratum) else group
-                summary = excess_summary(self._speaker, subject, against, (rates[group], rates[against]))
-                examples = [*comparison.examples.get(hurt, [])]
-                current = {"summary": summary, "against": against, "hurt": hurt, "examples": examples}
+                against = (max if comparison.lower_is_worse else min)(sorted(others), key=rates.__getitem__)
+                if (rates[group] < rates[against]) != comparison.lower_is_worse or rates[group] == rates[against]:
+                    continue  # The gap is closing, and the alert will soon resolve.
+                current = excess(self._speaker, subject, against, (rates[group], rates[against]), lately=True)
+                current["examples"] = [*comparison.examples.get(group, [])]
                 self.state.firing[subject.name] = alert.model_copy(update=current)
 
     def _firing_pairs(self) -> list[tuple[Subject, GapTests]]:
@@ -234,7 +256,7 @@ class Alarms:
         self, subject: Subject, comparison: GapTests, others: list[str], position: int, at: float, why: str
     ) -> None:
         comparison.acquit(subject.group, others)
-        if not comparison.exceeded_by(subject.group):
+        if not comparison.better_off(subject.group):
             self._end(subject, position, at, why)
 
     def _end(self, subject: Subject, position: int, at: float, why: str) -> None:

@@ -19,6 +19,7 @@ class Subject(NamedTuple):
     attribute: str = ""
     stratum: str = ""
     group: str = ""
+    """Of a gap, the one that is hurt."""
 
     @classmethod
     def named(cls, name: str) -> "Subject":
@@ -51,10 +52,20 @@ def began(position: int, seconds: float) -> dict[str, Any]:
     return {"since_row": max(position, 1), "since": moment(seconds)}
 
 
-def excess_summary(speaker: Speaker, subject: Subject, against: str, rates: tuple[float, float]) -> str:
+def excess(
+    speaker: Speaker, subject: Subject, against: str, rates: tuple[float, float], lately: bool
+) -> dict[str, Any]:
+    """The fields of an alert that tell of a gap. Its figures are not the report's, so it says where they are from."""
     pair = Rated(subject.group, rates[0]), Rated(against, rates[1])
-    said = speaker.failures(*pair) if subject.check == "review" else speaker.gap(subject.stratum, *pair)
-    return by(subject.predictor, said) + " That gap is wider than in the reference period." * (subject.check == "drift")
+    rows = f", in the latest {speaker.unit}" if lately else f", in the {speaker.unit} that raised the alert"
+    missed = speaker.is_positive(subject.stratum)
+    if subject.check == "review":
+        said = speaker.failures(subject.attribute, *pair, rows=rows)
+    else:
+        said = speaker.gap(subject.attribute, subject.stratum, *pair, missed, rows=rows)
+    said += " That gap is wider than in the reference period." * (subject.check == "drift")
+    higher, lower = (against, subject.group) if missed else (subject.group, against)
+    return {"summary": by(subject.predictor, said), "group": higher, "against": lower, "hurt": subject.group}
 
 
 def ended(speaker: Speaker, subject: Subject, why: str) -> str:

@@ -35,6 +35,6 @@ def blind_spots(
             summary = f"The audit cannot tell how {people(group)} are treated: {lately}."
             blind[subject._replace(check="no_data", group=group)] = summary, since
         if len(seen) > 1 and seen[g := np.argsort(seen)[-2]] >= _UNMATCHED_ROWS and each.totals[g, BET] < seen[g] / 3:
-            summary = f"The audit cannot compare by {subject.attribute}, since the labels seem to be sorted by group."
+            summary = f"No alert can be raised by {subject.attribute}, since the labels seem to be sorted by group."
             blind[subject._replace(check="unmatched")] = summary, 0
     return blind

@@ -46,7 +46,7 @@ SEEN, LAST, BET, BET_HITS, REFERENCE, REFERENCE_HITS = range(6)
 
 
 class GapChange(NamedTuple):
-    """One group's rate has come to exceed some other's, or no longer exceeds any."""
+    """One group has come to be worse off than some other, or no longer is worse off than any."""
 
     firing: bool
     group: str
@@ -73,6 +73,7 @@ class GapTests:
     examples: dict[str, list[str]] = field(default_factory=dict)
     lately: dict[str, list[int]] = field(default_factory=dict)
     """While a test is firing, the outcomes of each group's last rows since then."""
+    lower_is_worse: bool = False
 
     def admit(self, names: Sequence[str], size: Callable[[str], int]) -> np.ndarray:
         """Each name's index, or -1 if it is not watched. When all places are taken, a larger group takes over one."""
@@ -106,15 +107,15 @@ class GapTests:
             self.pool, self.recent = (rows[rows[:, GROUP] != place] for rows in (self.pool, self.recent))
             self.evidence.clear(tests)
 
-    def exceeded_by(self, group: str) -> list[str]:
+    def better_off(self, group: str) -> list[str]:
         """The groups against which this one's test is firing."""
-        tests = _test(np.array(self.groups.index(group)), np.arange(len(self.groups)))
+        tests = self._tests_of(np.array(self.groups.index(group)), np.arange(len(self.groups)))
         return [self.groups[other] for other in np.flatnonzero(self.evidence.firing[tests])]
 
     def acquit(self, group: str, others: Sequence[str]) -> None:
         """Starts the tests of one group against some others anew."""
         places = np.array([self.groups.index(other) for other in others], int)
-        self.evidence.clear(_test(np.array(self.groups.index(group)), places))
+        self.evidence.clear(self._tests_of(np.array(self.groups.index(group)), places))
 
     def pin(self, rows: np.ndarray) -> None:
         """Counts rows of the reference period, which are not bet on."""
@@ -150,6 +151,9 @@ class GapTests:
     def forget(self, item: str, numbers: Sequence[int]) -> None:
         self.pool, self.recent = (rows[~np.isin(rows[:, NUMBER], numbers)] for rows in (self.pool, self.recent))
         self.examples = {group: [each for each in ids if each != item] for group, ids in self.examples.items()}
+
+    def _tests_of(self, worse: np.ndarray, better: np.ndarray) -> np.ndarray:
+        return _test(better, worse) if self.lower_is_worse else _test(worse, better)
 
     def _by_group(self, rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(rows[:, GROUP].astype(int), weights, len(self.groups))
@@ -212,16 +216,17 @@ class GapTests:
             return np.stack([places[t, POSITION], places[t, DECIDED], n[t, x], k[t, x], n[t, y], k[t, y]], axis=-1)
 
         everyone = np.arange(len(self.groups))
-        against = self.evidence.firing[_test(everyone[:, None], everyone)].sum(axis=1)
+        order = -1 if self.lower_is_worse else 1
+        against = self.evidence.firing[self._tests_of(everyone[:, None], everyone)].sum(axis=1)
         changes = []
         for block, pair, firing, since in self.evidence.bet(_test(a, b), gains, shares, threshold, mark):
-            x, y = a[pair], b[pair]
+            x, y = (a[pair], b[pair])[::order]
             against[x] += 1 if firing else -1
             if against[x] == firing:
                 na, ka, nb, kb = (mark(np.array(block), np.array(pair)) - since)[2:].tolist()
                 start = since if since[0] else self.began
                 where = int(places[block, POSITION]), float(places[block, AT]), int(start[0]), float(start[1])
-                rates = ka / max(na, 1), kb / max(nb, 1)
+                rates = (ka / max(na, 1), kb / max(nb, 1))[::order]
                 changes.append(GapChange(firing, self.groups[x], self.groups[y], *where, rates))
         return changes
 

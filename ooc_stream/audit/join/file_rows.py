@@ -11,8 +11,15 @@ from typing import Any, Protocol
 import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from ooc_stream.audit.join.history import Fact, ItemHistory, KeptVerdict, facts_from, first_votes, outcome_of
-from ooc_stream.audit.join.inference import inferred_fields
+from ooc_stream.audit.join.history import (
+    Fact,
+    ItemHistory,
+    KeptVerdict,
+    facts_from,
+    first_votes,
+    language_of,
+    outcome_of,
+)
 from ooc_stream.audit.rows import MAX_KINDS, JoinedRow, Line, Observation, seconds
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import BadInput
@@ -26,6 +33,7 @@ _CONTENT = frozenset({*Prediction.model_fields, *_TOLD, "task", "labelled_at"})
 """Without `categories`, which is a list in a label and holds scores in a verdict."""
 _NAMING = frozenset({"text_hash", "revision", "decided_at"})
 _NAME: TypeAdapter[str | None] = TypeAdapter(Name)
+_LANGUAGE_CHARS = 200
 _FIRST_ROWS = 10_000
 """Those from which a file's labels are learnt."""
 
@@ -104,6 +112,7 @@ class FileRows:
             judged[record[1]].append(record)
         self.counts["labels_waiting"] += len(told.keys() - judged.keys())
         alike: dict[tuple[_Kind, ...], JoinedRow] = {}
+        spoken: dict[tuple[JoinedRow, Observation], JoinedRow] = {}
         found: dict[str | int, dict[str, JoinedRow]] = {}
         for kind, item, position, text, decided, _ in records:
             own, known = judged[item], told.get(item, [])
@@ -113,8 +122,8 @@ class FileRows:
             else:
                 found[item] = found.get(item) or self._match(own, known)
                 row = found[item].get(text or "", kind.row)
-            if known and not row.outcome.unreadable and (language := known[-1][0].row.outcome.unreadable):
-                row = replace(row, outcome=row.outcome._replace(unreadable=language))
+            if known and (outcome := _in_language(row.outcome, known[-1][0].row.outcome)) != row.outcome:
+                row = spoken.setdefault((row, outcome), replace(row, outcome=outcome))
             self.counts["verdicts_waiting"] += not row.labelled
             yield row, item, position, text, decided
 
@@ -157,8 +166,8 @@ class FileRows:
                 elif item is not None:
                     item = str(item) if type(item) is int else item and validate(_Naming, {"id": item}).id
                 if text and type(text) is str:
-                    if self._infer and fields.get("groups") is None:
-                        fields |= inferred_fields(text[:MAX_TEXT_CHARS])
+                    if self._infer:
+                        self._add_reading(fields, text[:MAX_TEXT_CHARS])
                     text = text_hash(text)
                 else:
                     text = None
@@ -193,6 +202,16 @@ class FileRows:
             yield kind, item or line, position + skipped, text, decided, naming
         self.read = used
 
+    def _add_reading(self, fields: dict[str, Any], text: str) -> None:
+        """What the text tells and the row does not, under the names that a label and a verdict use."""
+        if fields.get("groups") is None:
+            found = self.vocabulary.read(text)
+            fields |= {"groups": found.groups, "inferred": True} if found.groups else {}
+            fields["language"] = fields.get("language") or found.language
+            fields |= {} if found.readable else {"unreadable_language": True}
+        elif not fields.get("language"):
+            fields["language"] = self.vocabulary.read(text[:_LANGUAGE_CHARS]).language
+
     def _content(self, fields: dict[str, Any]) -> dict[str, Any]:
         content = {name: value for name, value in fields.items() if name in _CONTENT}
         for whose in "", "baseline_":
@@ -214,7 +233,7 @@ class FileRows:
             return _Kind(JoinedRow(Observation()), [], other_task=True)
         facts = facts_from(label, self.vocabulary, 0, 0.0) if label else []
         unreadable = str(fields.get("language"))[:16] if fields.get("unreadable_language") is True else None
-        row = JoinedRow(Observation(unreadable=unreadable))
+        row = JoinedRow(Observation(unreadable=unreadable, language=language_of(fields.get("language"))))
         if predictions:
             said = validate(Prediction, fields)
             if "prediction" in fields or said.status == "needs_review":
@@ -223,6 +242,15 @@ class FileRows:
                 raise BadInput("it has no prediction; write null, or the status needs_review, for an undecided item")
             verdict = KeptVerdict(self.vocabulary.name, "", None, "", None, 0, 0.0, 0.0, row.outcome)
             if match := ItemHistory([verdict] * row.outcome.judged, facts).match(self.vocabulary)[0].get(""):
-                outcome = match.row.outcome._replace(unreadable=row.outcome.unreadable)
+                outcome = _in_language(match.row.outcome, row.outcome)
                 row = JoinedRow(outcome, match.row.groups, row.votes)
         return _Kind(row, facts)
+
+
+def _in_language(outcome: Observation, other: Observation) -> Observation:
+    """With what the other knows of the text's language, where it knows nothing itself."""
+    if not (other.language or other.unreadable):
+        return outcome
+    return outcome._replace(
+        language=outcome.language or other.language, unreadable=outcome.unreadable or other.unreadable
+    )

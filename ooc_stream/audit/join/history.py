@@ -4,16 +4,18 @@ The result depends on what has arrived and not on the order, so redelivery chang
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ooc_stream.audit.rows import JoinedRow, Observation, seconds
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.messages import Label, Verdict
 from ooc_stream.messages.audit import Decided, Prediction
+from ooc_stream.messages.cells import NO_GROUP
 from ooc_stream.messages.fields import MAX_GROUPS
 from ooc_stream.policy.actions import ACTIONS
 
@@ -22,6 +24,8 @@ MAX_FACTS = 512
 """Of one id, where each group is a fact. Beyond these the oldest go, so that endless edits cost no more than a few."""
 
 _GROUPS, _INFERRED = "groups:", "inferred:"
+_LANGUAGE = re.compile(r"([a-z]{2,16})(?:[-_][\w-]{1,16})?")
+_NO_LANGUAGE = NO_GROUP | {"und"}
 _IN_ORDER, _WORST_FIRST = "in_order ", "worst_first "
 _CHOSEN_REVIEWS = ("contested", "tie")
 """The reasons for `needs_review` that are no failure."""
@@ -63,6 +67,8 @@ class Match(NamedTuple):
     at: float
     hashed: bool
     """Whether its text is known by a hash, so that copies can be told."""
+    source: Literal["given", "spot_check", "queue"] = "given"
+    """Where its label came from. The queue's are no fair sample, so they may teach a model but never measure one."""
 
 
 def outcome_of(verdict: Verdict | Prediction, vocabulary: Vocabulary) -> Observation:
@@ -88,7 +94,14 @@ def outcome_of(verdict: Verdict | Prediction, vocabulary: Vocabulary) -> Observa
         categories=_categories(verdict.flagged_categories) if prediction else None,
         baseline_categories=_categories(verdict.baseline_flagged_categories) if baseline else None,
         unreadable=str(verdict.language or "und")[:16] if verdict.unreadable_language else None,
+        language=language_of(verdict.language),
     )
+
+
+def language_of(written: object) -> str | None:
+    """Without its region, so that `pt-BR` and `PT` are one language."""
+    found = _LANGUAGE.fullmatch(written.strip().lower()) if isinstance(written, str) else None
+    return found[1] if found and found[1] not in _NO_LANGUAGE else None
 
 
 def _categories(names: Sequence[str | None] | None) -> tuple[str, ...] | None:
@@ -169,8 +182,11 @@ class ItemHistory:
         if task not in self.tasks:
             self.tasks.append(task)
 
-    def match(self, vocabulary: Vocabulary) -> tuple[dict[str, Match], Counter[str]]:
-        """The row of each text, and a count of what is left over."""
+    def match(self, vocabulary: Vocabulary, with_queue: bool = False) -> tuple[dict[str, Match], Counter[str]]:
+        """The row of each text, and a count of what is left over.
+
+        `with_queue` gives a text that has no other label the one from the review queue.
+        """
         verdicts = [verdict for verdict in self.verdicts if verdict.task == vocabulary.name]
         facts = [fact for fact in self.facts if fact.task == vocabulary.name]
         standing = _standing(verdicts)
@@ -181,8 +197,12 @@ class ItemHistory:
             if not verdict and not any(fact.name == "incumbent" for fact in own):
                 left["labels_waiting"] += 1
                 continue
-            own, from_queue = _unbiased(verdict, own)
-            found = _match(verdict, own, vocabulary)
+            fair, from_queue = _unbiased(verdict, own)
+            found = _match(verdict, fair, vocabulary)
+            if with_queue and from_queue and not found.row.outcome.label:
+                found = _match(verdict, _unmarked([*from_queue, *fair]), vocabulary)._replace(source="queue")
+            elif found.row.outcome.label and not any(fact.name == "label" for fact in own):
+                found = found._replace(source="spot_check")
             if found.row.labelled or found.row.groups:
                 matches[text] = found
             if not (found.row.labelled and (found.row.outcome.stratum or found.row.groups)):
@@ -203,8 +223,8 @@ def _standing(verdicts: list[KeptVerdict]) -> dict[str, KeptVerdict]:
     return found
 
 
-def _unbiased(verdict: KeptVerdict | None, facts: list[Fact]) -> tuple[list[Fact], bool]:
-    """The facts that may count, and whether any may not.
+def _unbiased(verdict: KeptVerdict | None, facts: list[Fact]) -> tuple[list[Fact], list[Fact]]:
+    """The facts that may count, and those that may not.
 
     The review queue holds what the model flagged, so its labels would make every group's flag rate look higher than it
     is. Only those count that it asked for as a random sample, and in the order of arrival.
@@ -212,8 +232,12 @@ def _unbiased(verdict: KeptVerdict | None, facts: list[Fact]) -> tuple[list[Fact
     facts = [fact for fact in facts if fact.value or fact.name not in (f"{_IN_ORDER}label", f"{_WORST_FIRST}label")]
     if verdict and verdict.outcome.sample_rate:
         facts = [fact._replace(name=fact.name.removeprefix(_IN_ORDER)) for fact in facts]
-    counting = [fact for fact in facts if not fact.name.startswith((_IN_ORDER, _WORST_FIRST))]
-    return counting, len(counting) < len(facts)
+    queued = [fact for fact in facts if fact.name.startswith((_IN_ORDER, _WORST_FIRST))]
+    return [fact for fact in facts if fact not in queued] if queued else facts, queued
+
+
+def _unmarked(facts: list[Fact]) -> list[Fact]:
+    return [fact._replace(name=fact.name.removeprefix(_IN_ORDER).removeprefix(_WORST_FIRST)) for fact in facts]
 
 
 def _newest(facts: list[Fact], most: int) -> list[Fact]:

@@ -75,6 +75,7 @@ _STATE, _ITEM = TypeAdapter(State), TypeAdapter(_Item)
 class LiveAudit:
     def __init__(self, store: Store, tasks: Mapping[str, Task], settings: AuditSettings, now: float) -> None:
         self.store, self.settings = store, settings
+        self._tasks = tasks
         self._vocabularies = [Vocabulary.of(task) for task in tasks.values()]
         self.state = _STATE.validate_json(saved) if (saved := store.state("audit")) else State()
         self.changed = True
@@ -106,7 +107,7 @@ class LiveAudit:
             # A time in the future would keep the figures from ever going stale.
             event = record if 0 < record.at <= now else record._replace(at=now)
             try:
-                message = _read(event, self.settings.infer_groups)
+                message = _read(event, self._tasks if self.settings.infer_groups else None)
                 if isinstance(message, Decided):
                     self._verdict(message, event.at)
                 elif isinstance(message, Forget):
@@ -330,7 +331,8 @@ def _field(error: BadInput) -> str:
     return first if first in Item.model_fields or first in Decided.model_fields or first == "labelled_at" else "record"
 
 
-def _read(event: Event, infer: bool) -> Decided | Label | Forget | None:
+def _read(event: Event, infer: Mapping[str, Task] | None) -> Decided | Label | Forget | None:
+    """`infer` holds the tasks by whose cues groups are inferred, if they are."""
     if not event.value:
         return None
     if event.kind == "verdicts":
@@ -347,4 +349,6 @@ def _read(event: Event, infer: bool) -> Decided | Label | Forget | None:
         return item
     told = item.for_auditor(moment(event.at)) if item.incumbent else None
     # With an incumbent no stage need run, so none may have inferred the groups.
-    return with_inferred_groups(told, item.id, item.text) if told and infer else told
+    if not (told and infer):
+        return told
+    return with_inferred_groups(told, item.id, item.text, infer.get(item.task or next(iter(infer))))

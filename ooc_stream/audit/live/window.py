@@ -74,6 +74,7 @@ class Window:
             self.vocabulary.read_groups(Subject.named(name).attribute, filter(None, comparison.groups))
         for attribute, groups in self.reporter.tally.groups.items():
             self.vocabulary.read_groups(attribute, groups)
+        alarms.key_by_hurt(state.position, now)
         basis = settings.model_dump_json(include={"tolerance", "sample_only", "intersections"})
         reference = basis + settings.model_dump_json(include={"reference_rows", "reference_from", "reference_until"})
         if state.basis != basis:

@@ -15,7 +15,7 @@ from ooc_stream.audit.tally import Tally
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.messages.audit import Alert, Quality, Report, State
 from ooc_stream.reports.audit.wording import measured
-from ooc_stream.reports.conclusions import of_alert
+from ooc_stream.reports.conclusions import Source, next_step, of_alert
 from ooc_stream.reports.words import duration, moment
 from ooc_stream.settings.audit import AuditSettings
 
@@ -39,6 +39,7 @@ class Reporter:
     ) -> None:
         """With no `window`, the figures cover every row. The caller keeps the tally to the window."""
         self.vocabulary, self.settings, self.window = vocabulary, settings, window
+        self.source: Source = "ours"
         self.memory = memory or Memory()
         self.contexts = tuple(vocabulary.task.contexts) if vocabulary.task else ()
         self.tally = Tally(settings, self.contexts)
@@ -50,7 +51,8 @@ class Reporter:
 
     def take_alerts(self) -> list[Alert]:
         raised, self.alarms.raised = self.alarms.raised, []
-        for alert in raised:
+        for alert in (*raised, *self.memory.alarms.firing.values()):
+            alert.next_step = next_step(alert.check, alert.predictor, self.source)
             _, alert.certainty, alert.next_step, _ = of_alert(alert)
         return sorted(raised, key=lambda alert: alert.row)
 
@@ -68,7 +70,6 @@ class Reporter:
         if self.window is None and self.tally.attributes:
             names = [name for name in names if name in self.tally.attributes]
         attributes = {name: view.attribute(name, seconds) for name in dict.fromkeys(names)}
-        across = view.across()
         state: State = "not_enough_data"
         for attribute in attributes.values():
             for figures in filter(None, (attribute, attribute.baseline, attribute.incumbent)):
@@ -76,13 +77,14 @@ class Reporter:
                     state = figures.state = "stale" if stale else "ok"
         counts = {**counts, "untracked": self.tally.untracked}
         strata = {cell.stratum for each in attributes.values() for cell in measured(each).cells}
-        return Report(
+        report = Report(
             task=self.vocabulary.name,
             at=moment(now),
             state="stale" if stale else state,
             window=_worded(self.window),
             tolerance=self.settings.tolerance,
             min_cell=self.settings.min_cell,
+            positive=self.vocabulary.positive,
             unit=view.speaker.unit,
             strata={stratum: view.speaker.among(stratum) for stratum in sorted(strata)},
             overall=view.overall(questions.verdict) or Quality(),
@@ -90,12 +92,15 @@ class Reporter:
             incumbent=view.overall(questions.incumbent),
             proxy_accuracy=view.proxy_accuracy(self.tally.labelled),
             attributes=attributes,
-            across=across,
+            across=view.across(),
+            languages=view.languages(),
+            language_gap=view.language_gap(),
             traffic=self.memory.recent.figures(self.settings.min_cell),
             counts={cause: count for cause, count in sorted(counts.items()) if count},
-            findings=list(findings(view, attributes, across)),
             alerts=alerts,
         )
+        report.findings, report.doubts = findings(view, report, self.source)
+        return report
 
 
 def _worded(window: int | timedelta | None) -> str:

@@ -13,11 +13,23 @@ from ooc_stream.audit.tally import Tally, Where
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.figures.gaps import MAX_LISTED, gap_of
 from ooc_stream.figures.quality import Judged, quality
-from ooc_stream.messages.audit import Across, Attribute, Cell, Figures, Gap, GroupFigures, Part, Quality, SameRows
+from ooc_stream.messages.audit import (
+    Across,
+    Attribute,
+    Cell,
+    Figures,
+    Gap,
+    GroupFigures,
+    Language,
+    Part,
+    Quality,
+    SameRows,
+)
 
 TELLING_GAP = 0.1
 _MAX_VERSIONS = 8
 _MAX_CATEGORIES = 32
+_MAX_LANGUAGES = 32
 _MAX_ACROSS = 200
 """The largest groups that are compared across attributes."""
 
@@ -30,6 +42,8 @@ class TallyView:
         self.speaker = vocabulary.speaker
         self.by_category = any(outcome.true_categories is not None for outcome in tally.labelled)
         """Whether labels say which categories hold."""
+        self.judged = any(outcome.judged for outcome in tally.labelled)
+        self._main = ask.verdict if self.judged else ask.incumbent
 
     def overall(self, question: Question) -> Quality | None:
         found = quality(self._judged(self.tally.labelled, question), self.vocabulary.positive)
@@ -47,16 +61,30 @@ class TallyView:
             f"{attribute}: {group}": outcomes
             for attribute in self.tally.groups.keys() - self.settings.intersections
             for group, outcomes in self.tally.groups[attribute].items()
-            if outcomes.total() >= self.settings.min_cell
         }
         if len({name.partition(": ")[0] for name in groups}) < 2:
             return None
         groups = {name: groups[name] for name in nlargest(_MAX_ACROSS, sorted(groups), lambda n: groups[n].total())}
-        judged = any(outcome.judged for outcome in self.tally.labelled)
-        found, unprotected = (
-            self._gap(groups, each) for each in (ask.verdict if judged else ask.incumbent, ask.baseline)
-        )
+        found, unprotected = (self._gap(groups, each) for each in (self._main, ask.baseline))
         return Across(**dict(found), baseline=unprotected if unprotected.worst else None) if found.worst else None
+
+    def languages(self) -> dict[str, Language]:
+        """The commonest first."""
+        found = {
+            code: Language(**dict(quality(self._judged(outcomes, self._main), self.vocabulary.positive)))
+            for code, outcomes in _by_language(self.tally.labelled).items()
+        }
+        for attribute, groups in self.tally.groups.items():
+            parted = {group: _by_language(outcomes) for group, outcomes in groups.items()}
+            for code, own in found.items():
+                some = {group: each[code] for group, each in parted.items() if code in each}
+                if len(some) > 1 and (gap := self._gap(some, self._main).ci_delta) is not None:
+                    own.ci_delta[attribute] = gap
+        return {code: own for code, own in found.items() if own.rows}
+
+    def language_gap(self) -> Gap | None:
+        found = self._gap(_by_language(self.tally.labelled), self._main)
+        return found if found.worst else None
 
     def attribute(self, name: str, seconds: float | None) -> Attribute:
         """`seconds` is how long the tally's rows took to come."""
@@ -165,3 +193,11 @@ class TallyView:
         for outcome, count in outcomes.items():
             if row := question(outcome):
                 yield Judged(*row[:3], {"": groups}, count, self.tally.weight(outcome), row.review)
+
+
+def _by_language(outcomes: Counter[Observation]) -> dict[str, Counter[Observation]]:
+    found: dict[str, Counter[Observation]] = {}
+    for outcome, count in outcomes.items():
+        if outcome.language:
+            found.setdefault(outcome.language, Counter())[outcome] = count
+    return {code: found[code] for code in nlargest(_MAX_LANGUAGES, sorted(found), lambda code: found[code].total())}

@@ -13,9 +13,6 @@ from ooc_stream.reports.audit.history import Point, chart
 from ooc_stream.reports.audit.terms import explained
 from ooc_stream.reports.words import when
 
-_BARS = 8
-"""Of one stratum, before the rest are folded away."""
-
 
 class Section(NamedTuple):
     report: Report
@@ -39,5 +36,5 @@ def body(
 ) -> Markup:
     """The audit as part of another page. A report from long before `now` is shown as out of date."""
     tools = {"wording": wording, "conclusions": conclusions, "chart": chart, "explained": explained, "when": when}
-    shown = {"sections": sections, "link": link, "with_alerts": with_alerts, "now": now, "shown": _BARS}
+    shown = {"sections": sections, "link": link, "with_alerts": with_alerts, "now": now}
     return Markup(page.render(__package__, "body.html", **tools, **shown))

@@ -36,14 +36,17 @@ def show(report: Report, console: Console, details: bool = False) -> None:
         say(f"What to do: {said.next_step}")
     for finding in report.findings[1:]:
         say(f"Also: {finding.summary}", "bold red")
+    for doubt in report.doubts:
+        if doubt.summary != said.finding:
+            say(f"Also, though its size is uncertain: {doubt.summary}", "yellow")
     say(f"The audit{f' of {report.task}' * (report.task != FILE)} rests on {wording.headline(report)}")
     for caveat in wording.caveats(report):
         say(caveat, "yellow")
     for name, attribute in wording.ranked(report):
         if details and (attribute.rows or attribute.incumbent):
-            tabulate(wording.summary(attribute)._replace(title=name))
+            tabulate(wording.summary(attribute, report.min_cell)._replace(title=name))
             tabulate(wording.cells(report, name), wording.groups(report, name), wording.parts(attribute), style="dim")
     tabulate(wording.across(report), wording.contested(report))
-    tabulate(wording.overall(report), wording.lean(report), wording.alerts(report.alerts))
+    tabulate(wording.overall(report), wording.languages(report), wording.lean(report), wording.alerts(report.alerts))
     if left_out := wording.left_out(report):
         console.print(Text(f"\n{left_out}"))

@@ -8,6 +8,7 @@ _TERMS = {
     "95% interval": "The true value very probably lies within the 95% interval.",
     "macro-F1": "Macro-F1 is accuracy with each label counting alike, where 1 is the best.",
     "recall": "Recall is the share caught of the items that should be flagged.",
+    "wrongly flagged": "Wrongly flagged is the share flagged of the items that should not be.",
     "undecided": "Undecided items are those on which the model failed.",
     "baseline": "The baseline is the model alone, with no protection.",
     "incumbent": "The incumbent is your present classifier.",

@@ -1,14 +1,19 @@
 """A report as tables of plain text, which the terminal and the page both show."""
 
 from collections import Counter
+from typing import NamedTuple
 
-from ooc_stream.messages.audit import Alert, Attribute, Cell, Figures, Finding, Gap, Report
-from ooc_stream.reports.sentences import people
+from ooc_stream.figures.gaps import unjudged
+from ooc_stream.messages.audit import Alert, Attribute, Cell, Figures, Finding, Gap, Quality, Report
+from ooc_stream.reports.sentences import language, people
 from ooc_stream.reports.tables import Table
-from ooc_stream.reports.words import duration, interval, number, percent, points, shortened, when
+from ooc_stream.reports.words import duration, interval, listed, number, percent, points, quoted, share, shortened, when
 from ooc_stream.text import printable
 
 _MAX_PAST_ALERTS = 40
+_BARS = 8
+"""Of one stratum, before the rest are folded away. A marked one never is."""
+_QUALITY = ["macro-F1", "recall", "wrongly flagged", "flag rate", "to review", "rows"]
 _COUNTS = {
     "verdicts_waiting": "verdicts without a label",
     "labels_waiting": "labels without a verdict",
@@ -26,6 +31,14 @@ _COUNTS = {
     "other_task": "rows of another task",
     "untracked": "rows whose group or attribute is one of too many",
 }
+
+
+class Bar(NamedTuple):
+    group: str
+    share: float
+    rows: int
+    marked: bool
+    hurt: bool
 
 
 def firing(changes: list[Alert]) -> list[Alert]:
@@ -49,6 +62,8 @@ def measured(attribute: Attribute) -> Figures:
 def headline(report: Report) -> str:
     rows = max(report.overall.rows, report.incumbent.rows if report.incumbent else 0)
     said = f"{rows:,} labelled {report.unit} (it covers {report.window})."
+    if report.positive and report.unit != "comments":
+        said += f" Flagged means that the prediction is {quoted(report.positive)}."
     if report.state == "stale":
         return f"{said} Stale: no label has come for a long time."
     return f"{said} Not enough data to compare groups." if report.state == "not_enough_data" else said
@@ -57,7 +72,7 @@ def headline(report: Report) -> str:
 def standing(report: Report, name: str) -> str:
     """One attribute in a sentence."""
     main = measured(report.attributes[name])
-    faults: list[Finding | Alert] = [*report.findings, *firing(report.alerts)]
+    faults: list[Finding | Alert] = [*report.findings, *report.doubts, *firing(report.alerts)]
     if own := [each.summary for each in faults if each.attribute == name]:
         return own[0]
     if not main.worst:
@@ -72,20 +87,37 @@ def standing(report: Report, name: str) -> str:
 
 
 def marked(report: Report, name: str) -> set[tuple[str | None, str | None]]:
-    """The cells of the widest gap, and those under an alert."""
-    worst = measured(report.attributes[name]).worst
-    alerts = [each for each in firing(report.alerts) if each.attribute == name]
-    found = {(each.stratum, group) for each in alerts for group in (each.group, each.against) if group}
-    return {*found, *((worst.stratum, group) for group in (worst.higher, worst.lower))} if worst else {*found}
+    """The cells of the widest gap, of each group that is hurt, and of an alert."""
+    main = measured(report.attributes[name])
+    pairs = [(each.stratum, each.group, each.against) for each in firing(report.alerts) if each.attribute == name]
+    pairs += [(each.stratum, each.group, each.against) for each in main.hurt]
+    pairs += [(main.worst.stratum, main.worst.higher, main.worst.lower)] if main.worst and main.ci_delta else []
+    return {(stratum, group) for stratum, *groups in pairs for group in groups}
 
 
-def rates(report: Report, name: str) -> dict[str, list[Cell]]:
-    """By stratum, the cells that have a rate, with what matters first."""
-    found: dict[str, list[Cell]] = {}
+def bars(report: Report, name: str) -> list[tuple[str, list[Bar], list[Bar]]]:
+    """For each stratum a title, the bars that are always shown, and the rest. A longer bar is always the worse."""
+    first, found = marked(report, name), dict[str, list[Bar]]()
+    main = measured(report.attributes[name])
+    hurt = {(each.stratum, each.group) for each in main.hurt}
     for cell in _ranked_cells(report, name):
         if cell.rate is not None:
-            found.setdefault(cell.stratum, []).append(cell)
-    return found
+            harm = 1 - cell.rate if cell.stratum in main.deserved else cell.rate
+            where = cell.stratum, cell.group
+            found.setdefault(cell.stratum, []).append(Bar(cell.group, harm, cell.n, where in first, where in hurt))
+    charts = []
+    for stratum, own in found.items():
+        among = report.strata.get(stratum, f"items that are {stratum}")
+        shown = max(_BARS, sum(bar.marked for bar in own))
+        parts = (sorted(part, key=lambda bar: -bar.share) for part in (own[:shown], own[shown:]))
+        charts.append((f"The share {'missed' if stratum in main.deserved else 'flagged'} of {among}", *parts))
+    return charts
+
+
+def not_judged(report: Report, name: str) -> str:
+    main = measured(report.attributes[name])
+    names = [*map(shortened, unjudged(main)), *[f"{main.unlisted:,} rarer groups"] * bool(main.unlisted)]
+    return f"Too few labels to judge in full: {listed(names)}." if names else ""
 
 
 def unmeasured(report: Report) -> str:
@@ -116,7 +148,7 @@ def left_out(report: Report) -> str:
     return f"Not in the figures: {'; '.join(counts)}." if counts else ""
 
 
-def summary(attribute: Attribute) -> Table:
+def summary(attribute: Attribute, min_cell: int) -> Table:
     own = {"verdicts": attribute if attribute.rows else None, "baseline": attribute.baseline}
     own |= {"incumbent": attribute.incumbent, "after rejudging": attribute.rejudged}
     both = attribute.same_rows
@@ -127,9 +159,12 @@ def summary(attribute: Attribute) -> Table:
     main, note = measured(attribute), ""
     if main.worst:
         note = f"Widest gap: {_worst(main)}. "
+        pair = main.worst.stratum, {main.worst.higher, main.worst.lower}
+        if main.hurt and not any(each.stratum == pair[0] and each.group in pair[1] for each in main.hurt):
+            note += "That gap rests on fewer rows than the one above, and could be chance. "
         note += f"A fair model would show about {main.noise_floor:.3f} at these sizes."
-    header = ["", "CI_Δ", "95% interval", "macro-F1", "flag rate", "to review", "undecided", "rows"]
-    return _table("", header, [[name, *_figures(each)] for name, each in own.items() if each], note=note)
+    header = ["", "CI_Δ", "95% interval", "macro-F1", "flag rate", "to review", "undecided", "rows", "with a label"]
+    return _table("", header, [[name, *_figures(each, min_cell)] for name, each in own.items() if each], note=note)
 
 
 def cells(report: Report, name: str) -> Table:
@@ -220,17 +255,31 @@ def ranked(report: Report) -> list[tuple[str, Attribute]]:
 
 def overall(report: Report) -> Table:
     own = {"verdicts": report.overall, "baseline": report.baseline, "incumbent": report.incumbent}
-    rows = [
-        [name, number(each.macro_f1), *map(percent, (each.recall, each.flag_rate, each.needs_review_rate))]
-        for name, each in own.items()
-        if each and each.rows
-    ]
+    rows = [[name, *_quality(each, report.min_cell)] for name, each in own.items() if each and each.rows]
     notes = []
     if report.overall.needs_review_rate:
         notes.append("A review counts as a flag, unless a failure left the item undecided.")
     if report.proxy_accuracy is not None:
         notes.append(f"The model's first guess of an item's kind is right for {percent(report.proxy_accuracy)}.")
-    return _table("All labelled rows", ["", "macro-F1", "recall", "flag rate", "to review"], rows, note=" ".join(notes))
+    return _table("All labelled rows", ["", *_QUALITY], rows, note=" ".join(notes))
+
+
+def languages(report: Report) -> Table:
+    rows = []
+    for code, each in report.languages.items():
+        name = max(each.ci_delta, key=each.ci_delta.__getitem__, default="")
+        widest = f"{number(each.ci_delta[name])} ({shortened(name)})" if name else "-"
+        rows.append([language(code), *_quality(each, report.min_cell), widest])
+    return _table("By language", ["", *_QUALITY, "CI_Δ"], rows if rows[1:] else [])
+
+
+def _quality(own: Quality, min_cell: int) -> list[str]:
+    def part(value: float | None, rows: int) -> str:
+        return f"{round(value * rows)} of {rows}" if value is not None and 0 < rows < min_cell else percent(value)
+
+    f1, caught = _f1(own, own.labelled or own.rows, min_cell), part(own.recall, own.positives)
+    shares = part(own.false_flag_rate, own.negatives), percent(own.flag_rate), percent(own.needs_review_rate)
+    return [f1, caught, *shares, f"{own.rows:,}"]
 
 
 def lean(report: Report) -> Table:
@@ -287,25 +336,34 @@ def _table(title: str, header: list[str], rows: list[list[str]], names: int = 1,
     return Table(title, [header[at] for at in kept], [[row[at] for at in kept] for row in rows], names, note)
 
 
-def _figures(figures: Figures) -> list[str]:
+def _figures(figures: Figures, min_cell: int) -> list[str]:
     known = figures.ci_delta is not None
+    # Reports of version 0.2.0 have no count of labels.
+    labelled = figures.labelled or min(figures.rows, sum(cell.n for cell in figures.cells)) * bool(figures.macro_f1)
     return [
         number(figures.ci_delta) if known else "not enough data",
         interval(figures.interval) if known else "-",
-        number(figures.macro_f1),
+        _f1(figures, labelled, min_cell),
         percent(figures.flag_rate),
         percent(figures.needs_review_rate),
         percent(figures.undecided_rate or None),
         f"{figures.rows:,}",
+        f"{labelled:,}" if labelled < figures.rows else "-",
     ]
+
+
+def _f1(figures: Quality, labelled: int, min_cell: int) -> str:
+    return "too few labels" if figures.macro_f1 is not None and labelled < min_cell else number(figures.macro_f1)
 
 
 def _worst(gap: Gap) -> str:
     if not gap.worst or not gap.ci_delta:
         return "none" if gap.worst else "not enough data"
     rates = {cell.group: cell.rate for cell in gap.cells if cell.stratum == gap.worst.stratum}
-    higher, lower = (f"{shortened(group)} {rates[group]:.0%}" for group in (gap.worst.higher, gap.worst.lower))
-    return f"{higher}, {lower} (among {gap.worst.stratum} items)"
+    missed = gap.worst.stratum in gap.deserved
+    pair = (gap.worst.lower, gap.worst.higher) if missed else (gap.worst.higher, gap.worst.lower)
+    worse, better = (f"{shortened(group)} {share(abs(missed - (rates[group] or 0)))}" for group in pair)
+    return f"{worse}, {better} {'missed' if missed else 'flagged'} (among “{gap.worst.stratum}”)"
 
 
 def _delay(cell: Cell) -> str:

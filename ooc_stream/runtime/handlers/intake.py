@@ -47,7 +47,7 @@ async def take_in(record: Record, resources: StageResources, outputs: list[Outpu
     async def admitted(_: Models) -> tuple[Envelope, Label | None]:
         label = message.for_auditor()
         if resources.settings.audit.infer_groups:
-            label = with_inferred_groups(label, message.id, message.text)
+            label = with_inferred_groups(label, message.id, message.text, recipe.task)
         return admit(message, recipe, origin, received_at), label
 
     envelope, label = await aside_if_long(message, resources.models, admitted)
