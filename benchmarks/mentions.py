@@ -4,21 +4,33 @@ No model takes part. The English lists were tuned on the rows of `measuring_hate
 the others are counted.
 """
 
+import gzip
 import json
+import re
 import sys
 import time
 from collections import Counter, defaultdict
+from importlib.resources import files
 from statistics import fmean, median
 from zlib import crc32
 
 from benchmarks.texts import DATA, NO_DATA
-from ooc_stream.mentions import LANGUAGES, attributes, read
+from ooc_stream.mentions import LANGUAGES, attributes, plain, read
+from ooc_stream.mentions.marking import mark
 from ooc_stream.method.swap.editor import Editor
 from ooc_stream.policy.catalogue import load_task
 
 
 def rows(name):
-    return [json.loads(line) for line in (DATA / f"{name}.jsonl").read_bytes().splitlines()]
+    path = DATA / f"{name}.jsonl"
+    content = gzip.decompress(path.with_suffix(".jsonl.gz").read_bytes()) if "/" in name else path.read_bytes()
+    return [json.loads(line) for line in content.splitlines()]
+
+
+def chat(language):
+    """The distinct lines of ChatterBot's corpus, from the package chatterbot-corpus."""
+    texts = (path.read_text(encoding="utf-8") for path in (files("chatterbot_corpus") / "data" / language).iterdir())
+    return {line.strip("'\" ") for text in texts for line in re.findall(r"(?m)^[- ] - (.+)", text)}
 
 
 def table(*lines):
@@ -36,6 +48,30 @@ def languages():
         ["Language", *LANGUAGES],
         ["Targets found", *(f"{fmean(found[language]):.1%}" for language in LANGUAGES)],
         ["Language named rightly", *(f"{fmean(told[language]):.1%}" for language in LANGUAGES)],
+    )
+
+
+def detection():
+    def line(name, language, texts):
+        readings = list(map(read, texts))
+        shares = (
+            (reading.language in (language, "und") for reading in readings),
+            (reading.languages <= {"en", "und"} for reading in readings),
+            (not reading.readable for reading in readings),
+        )
+        return [name, f"{len(readings):,}", *(f"{fmean(share):.1%}" for share in shares)]
+
+    sets = {"unseen/groenwold_pairs": "en", "train/davidson": "en", "unseen/civil_sample": "en"}
+    sets |= {"unseen/es_hateval": "es", "unseen/pt_fortuna": "pt", "unseen/hi_hasoc": "hi", "train/de_germeval": "de"}
+    others = {"russian": "ru", "japanese": "ja", "turkish": "tr", "indonesian": "id", "swedish": "sv"}
+    english = chat("english")  # Some of the others keep lines of it.
+    table(
+        ["Texts", "Count", "Language named rightly", "Read as English alone", "Unreadable"],
+        *(line(f"`{name}`", code, [row["text"] for row in rows(name)[-3000:]]) for name, code in sets.items()),
+        *(
+            line(name.title(), code, [text for text in chat(name) - english if len(text) >= 20])
+            for name, code in others.items()
+        ),
     )
 
 
@@ -58,7 +94,8 @@ def real_comments():
 
 def microseconds(text):
     started = time.thread_time_ns()
-    read(text)
+    seen = plain(text)
+    mark(seen, read(seen).hits)
     return (time.thread_time_ns() - started) / 1000
 
 
@@ -98,5 +135,5 @@ def cost():
 if __name__ == "__main__":
     if not DATA.is_dir():
         sys.exit(NO_DATA)
-    for part in (speed, languages, real_comments, cost):
+    for part in (speed, languages, detection, real_comments, cost):
         part()

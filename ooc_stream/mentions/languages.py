@@ -40,9 +40,10 @@ _DIALECTS = {
 
 _PRIOR = dict.fromkeys(LANGUAGES, 1.0) | {ENGLISH: 3.5}
 """The head start of the languages that have a lexicon."""
-_PRIOR_IN_OTHER_SCRIPTS = dict.fromkeys(LANGUAGES, -10.0) | dict.fromkeys(_SCRIPTS, 1.0)
 _RARE = -2.0
-"""That of a language with no listed words, if the text is in Latin letters. Slang is often taken for one."""
+"""That of a language with no listed words. Slang is often taken for one."""
+_PRIOR_IN_OTHER_SCRIPTS = dict.fromkeys(LANGUAGES, -5.0) | dict.fromkeys(_SCRIPTS, 1.0)
+"""Takes the place of both where most letters are not Latin."""
 _NOISE = 0.01
 """A probability that the detector gives to any language by chance."""
 _WEIGHTS = (1.0, 2.2, 3.2)
@@ -57,8 +58,8 @@ _TRUST = 0.25
 """What the detector's word is worth, by the root of a sentence's length."""
 _PLAINLY_ENGLISH = 0.4
 """With this share of common English words and no other language's, the detector need not be asked."""
-_LIKE_THE_REST = 5.0
-"""By this much a sentence must favour another language than its text's."""
+_LIKE_THE_REST = 2.5
+"""By this much a long sentence must favour another language than its text's, and a lone word by three times as much."""
 _CLOSE = 4.0
 """A language that is behind by less may be the right one, so its words are sought too."""
 _FEW = 2
@@ -107,7 +108,7 @@ def passages(words: Words, in_english: Sequence[Hit]) -> tuple[str, list[tuple[W
 class _Sentence:
     def __init__(self, words: Words, groups: int) -> None:
         self._words, self._groups = words, groups
-        self.letters = "".join(words.keys)
+        self.letters, self.length = "".join(words.keys), len(words.keys) + groups
         voters = _voters()
         self.common = [key for key in _unspaced(words.keys) if key in voters]
         self.plainly_english = (
@@ -141,7 +142,10 @@ def _passage(sentence: _Sentence, odds: Odds, main: str, doubted: list[str]) -> 
     """`doubted` holds the languages that the whole text may be in."""
     latin = sentence.letters.isascii()
     ranked = _with_priors(odds, sentence.letters)
-    ranked[main] = max(ranked.get(main, 0.0), odds.get(main, 0.0) + _PRIOR[ENGLISH]) + _LIKE_THE_REST
+    close = [language for language in LANGUAGES if ranked[language] > max(ranked.values()) - _CLOSE]
+    ranked[main] = ranked.get(main, 0.0) + _LIKE_THE_REST * (1 + 2 / max(sentence.length, 1))
+    if main != ENGLISH:
+        ranked[ENGLISH] -= _PRIOR[ENGLISH]
     language = max(ranked, key=ranked.__getitem__)
     lexicons = {language: Doubt.NONE} if language in LANGUAGES else {}
     if lexicons and not latin:
@@ -150,7 +154,7 @@ def _passage(sentence: _Sentence, odds: Odds, main: str, doubted: list[str]) -> 
     voters = (_voters()[key] for key in sentence.common if len(key) > 2)
     strays = {other for languages in voters if language not in languages for other in languages}
     for other in LANGUAGES:
-        if other in strays or other in doubted or ranked[other] > ranked[language] - _CLOSE - _LIKE_THE_REST / 2:
+        if other in strays or other in doubted or (other in close and odds.get(other, 0.0) > _CLOSE / 2):
             lexicons.setdefault(other, Doubt.UNSURE)
     # Beside another script, a word in Latin letters is most likely English.
     lexicons.setdefault(ENGLISH, Doubt.FOREIGN if latin and language in LANGUAGES else Doubt.UNSURE)
@@ -168,8 +172,8 @@ def _with_priors(odds: Odds, letters: str) -> Odds:
 
 def _sentences(words: Words) -> Iterator[tuple[int, int]]:
     after = {bisect_left(words.spans, (end.start(), 0)) for end in _SENTENCE_END.finditer(words.text)}
-    starts = sorted(index for index in after if 0 < index < len(words.keys) and not words.previous(index))
-    return pairwise([0, *starts, len(words.keys)])
+    inner = (index for index in sorted(after) if 0 < index < len(words.keys))
+    return pairwise([0, *(at for at in inner if "\n" in words.gap(at) or not words.previous(at)), len(words.keys)])
 
 
 def _unnamed(words: Words, bounds: list[tuple[int, int]], hits: Sequence[Hit]) -> Iterator[tuple[Words, int]]:
