@@ -1,0 +1,1 @@
+"""Makes the weights of the built-in model. See README.md here."""

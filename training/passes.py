@@ -1,0 +1,37 @@
+"""The rows of each pass, as the model reads them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from ooc_stream.predictors.builtin import CATEGORIES
+from ooc_stream.predictors.builtin.blinding import blinded
+from training import english, written
+from training.rows import Row, misspelt, padded
+
+_MISSPELT, _PADDED = 0.12, 0.05
+
+
+def english_rows(data: Path, work: Path, seed: str) -> list[Row]:
+    random = Random(seed)
+    rows = english.rows(data, work / "teacher.jsonl", random)
+    rows += [row for row in rows if row.source == "measuring_hate_more"][::2]
+    return _varied([*rows, *_written("en", 80, random)], random)
+
+
+def _written(language: str, draws: int, random: Random) -> Iterator[Row]:
+    for kind, text in written.examples(language, draws, random):
+        yield Row(text, "written", dict.fromkeys(CATEGORIES, 0.0) | written.KINDS[kind])
+
+
+def _varied(rows: list[Row], random: Random) -> list[Row]:
+    rows = [replace(row, text=blinded(row.text).text) for row in rows]
+    padding = [row for row in rows if row.harmless and 20 < len(row.text) < 110 and "[" not in row.text]
+    varied = []
+    for row in rows:
+        is_written = row.source == "written"
+        if len(row.text) < 120 and random.random() < _PADDED * (3 if is_written else 1):
+            row = padded(row, padding, random)
+        varied.append(misspelt(row, random) if random.random() < _MISSPELT * (2 if is_written else 1) else row)
+    return varied

@@ -1,0 +1,20 @@
+"""Reads the public sets, and draws from them the same rows on every run."""
+
+import gzip
+import json
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+Record = dict[str, Any]
+
+
+def records(data: Path, name: str) -> list[Record]:
+    """In an order that is random but fixed, so that the first rows are a sample."""
+    packed = data / "train" / f"{name}.jsonl.gz"
+    content = gzip.decompress(packed.read_bytes()) if packed.exists() else (data / f"{name}.jsonl").read_bytes()
+    return sorted(map(json.loads, content.splitlines()), key=lambda record: sha256(record["id"].encode()).digest())
+
+
+def is_toxic(record: Record) -> bool:
+    return bool(record["label"] == "toxic")
