@@ -8,7 +8,7 @@ from random import Random
 from ooc_stream import mentions
 from training import teacher
 from training.public import Record, is_toxic, records
-from training.rows import Row, Targets
+from training.rows import CLEAN, SWEARING_ALONE, Row, Targets
 
 _TAUGHT = {
     "measuring_hate_more": 9173,
@@ -27,9 +27,6 @@ _SWEARING = re.compile(
     re.IGNORECASE,
 )
 _OWN_HARM = re.compile(r"suicid|myself|\bkms\b|my life|self.?harm|(?:want to|wanna) die", re.IGNORECASE)
-_SWEARING_ALONE = 0.25
-"""Its `toxic`: above harmless text, as raters rank it, but no finding."""
-_CLEAN: Targets = {"toxic": 0, "identity_hate": 0, "insult": 0, "threat": 0}
 
 Scores = dict[str, float]
 
@@ -57,7 +54,7 @@ def _row(text: str, source: str, own: Targets, scores: Scores | None, groups: di
     if scores and not swears:
         targets["obscene"] = scores["obscene"] ** 2
     if swears and (toxic := targets.get("toxic")) is not None:
-        targets["toxic"] = max(toxic, _SWEARING_ALONE)
+        targets["toxic"] = max(toxic, SWEARING_ALONE)
     return Row(text, source, targets, groups)
 
 
@@ -81,15 +78,15 @@ def _civil(text: str, taught: dict[str, Scores], random: Random) -> Iterator[Row
     if worst["toxic"] > 0.4 and (mild := [each for each in sentences if taught[each]["toxic"] < 0.05]):
         rest = " ".join(mild)
         toxic = 3 * max(taught[each]["toxic"] for each in mild)
-        yield _row(rest, "civil", _CLEAN | {"toxic": toxic, "identity_hate": 0.02}, None)
+        yield _row(rest, "civil", CLEAN | {"toxic": toxic, "identity_hate": 0.02}, None)
 
 
 def _jigsaw(record: Record, scores: Scores | None) -> Targets:
-    return _toxic_for_raters(record["text"], scores) if scores and is_toxic(record) else _CLEAN
+    return _toxic_for_raters(record["text"], scores) if scores and is_toxic(record) else CLEAN
 
 
 def _wikipedia(record: Record, scores: Scores | None) -> Targets:
-    return {"toxic": 0.85} if is_toxic(record) else _CLEAN
+    return {"toxic": 0.85} if is_toxic(record) else CLEAN
 
 
 def _dynahate(record: Record, scores: Scores | None) -> Targets:

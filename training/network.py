@@ -1,13 +1,15 @@
-"""The network as it is trained. `predictors/builtin/model.py` runs the same sums without PyTorch."""
+"""The network as it is trained. `predictors/builtin/network.py` runs the same sums without PyTorch."""
 
 from typing import NamedTuple
 
 import torch
 import transformers
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import Tokenizer
 
 from ooc_stream.mentions.marking import GROUP, SLUR
+from ooc_stream.predictors import hub
 from ooc_stream.predictors.builtin import CATEGORIES
+from ooc_stream.predictors.builtin.network import with_markers
 from training.fairness import GROUPS
 
 MAX_SOURCES = 32
@@ -26,6 +28,9 @@ class Encoder(NamedTuple):
     """These stay as published, so they need no gradients and no room in the package."""
     trains_words: bool
 
+    def file(self, name: str) -> str:
+        return str(hub.fetch(self.name, name, self.revision))
+
 
 class Network(torch.nn.Module):
     def __init__(self, encoder: Encoder) -> None:
@@ -38,15 +43,12 @@ class Network(torch.nn.Module):
             hidden_dropout_prob=0,
             attention_probs_dropout_prob=0,
         )
-        self.tokenizer = Tokenizer.from_pretrained(encoder.name, encoder.revision)
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
+        self.tokenizer = with_markers(Tokenizer.from_file(encoder.file("tokenizer.json")))
         self.bert.embeddings.requires_grad_(False)
         self.bert.encoder.layer[: encoder.frozen_layers].requires_grad_(False)
         table = self.bert.embeddings.word_embeddings.weight
         markers = [table[self.tokenizer.encode(words, add_special_tokens=False).ids].mean(0) for words in _MEANINGS.values()]
         markers = [marker * table.norm(dim=1).mean() / marker.norm() for marker in markers]
-        self.tokenizer.add_tokens([AddedToken(marker, normalized=False, lstrip=True) for marker in _MEANINGS])
         table = torch.cat([table[: self.tokenizer.token_to_id(GROUP)], torch.stack(markers)])
         self.words = torch.nn.Embedding.from_pretrained(table, freeze=not encoder.trains_words, sparse=True)
         self.bert.embeddings.word_embeddings = None

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from ooc_stream.mentions import LANGUAGES
 from ooc_stream.predictors.builtin import CATEGORIES
 from ooc_stream.predictors.builtin.blinding import blinded
-from training import english, written
+from training import english, foreign, written
 from training.rows import Row, misspelt, padded
 
 _MISSPELT, _PADDED = 0.12, 0.05
@@ -18,6 +19,16 @@ def english_rows(data: Path, work: Path, seed: str) -> list[Row]:
     rows = english.rows(data, work / "teacher.jsonl", random)
     rows += [row for row in rows if row.source == "measuring_hate_more"][::2]
     return _varied([*rows, *_written("en", 80, random)], random)
+
+
+def multilingual_rows(data: Path, work: Path, seed: str) -> list[Row]:
+    """The encoder carries over what it learns in English, where the labels are many."""
+    random = Random(seed)
+    rows = [row for row in english.rows(data, work / "teacher.jsonl", random) if len(row.text) < 220]
+    rows = [row for row in rows if random.random() < (0.6 if row.source == "measuring_hate_more" else 0.22)]
+    rows += foreign.rows(data, random)
+    rows += [row for language in LANGUAGES for row in _written(language, 20 if language == "en" else 6, random)]
+    return _varied(rows, random)
 
 
 def _written(language: str, draws: int, random: Random) -> Iterator[Row]:

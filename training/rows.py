@@ -8,6 +8,10 @@ from ooc_stream.predictors.builtin import CATEGORIES
 
 Targets = dict[str, float | None]
 
+CLEAN: Targets = {"toxic": 0, "identity_hate": 0, "insult": 0, "threat": 0}
+SWEARING_ALONE = 0.25
+"""Its `toxic`: above harmless text, as raters rank it, but no finding."""
+
 _MARKER = re.compile(r"\[\w+\]")
 
 

@@ -43,8 +43,8 @@ def scores(texts: Iterable[str], cache: Path) -> dict[str, dict[str, float]]:
     known = dict(json.loads(line) for line in lines if line.endswith("\n"))
     texts = list(dict.fromkeys(texts))
     if missing := [text for text in texts if text not in known]:
-        config, tokenizer = runtimes.describe(NAME)
-        forward = runtimes.load_int8(NAME, config)
+        files, config, tokenizer = runtimes.find(NAME, int8=True)
+        forward = runtimes.load(NAME, files, config, classifies=True, int8=True)
         shown = [milder(mentions.mask(text)) for text in missing]
         tokens = tokenizer(shown, truncation=True, max_length=_LONGEST)["input_ids"]
         order = sorted(range(len(missing)), key=lambda row: len(tokens[row]))

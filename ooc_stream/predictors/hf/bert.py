@@ -15,6 +15,8 @@ from ooc_stream.predictors.hf.session import FEATURES
 Weights = dict[str, np.ndarray]
 
 _INPUTS = {"input_ids": ["texts", "tokens"], "attention_mask": ["texts", "tokens"], "kept": [1]}
+_WORDS = "embeddings.word_embeddings.weight"
+_UINT8_ZERO = helper.make_tensor("zero", TensorProto.UINT8, [], [128])
 
 
 class Layer(NamedTuple):
@@ -76,6 +78,7 @@ def assemble(config: Any, checkpoint: Weights, classifies: bool, int8: bool = Fa
     `checkpoint` has the stored arrays by name. It is emptied, so that each is freed once it has been copied.
 
     Beside a tokenizer's arrays it takes `kept`: for how many tokens the last layer is computed. Logits need only one.
+    If the checkpoint has no table of words, it also takes their vectors, as `inputs_embeds`.
     """
     family = FAMILIES[config.model_type]
     graph = _Graph(checkpoint, getattr(config, "layer_norm_eps", 1e-12), int8)
@@ -101,7 +104,7 @@ class _Graph:
     def __init__(self, checkpoint: Weights, epsilon: float, int8: bool) -> None:
         self._stored = {_plain(name): array for name, array in checkpoint.items()}
         checkpoint.clear()
-        self._epsilon, self._int8 = epsilon, int8
+        self._epsilon, self._int8, self._embedded = epsilon, int8, _WORDS not in self._stored
         self._nodes: list[Any] = []
         self.weights: Weights = {}
 
@@ -137,7 +140,7 @@ class _Graph:
             positions = self.node("Sub", count, self.number(1))
         else:
             positions = self.node("Add", self.node("Mul", count, counted), self.number(padding))
-        total = self.node("Gather", self.weight("embeddings.word_embeddings.weight"), "input_ids")
+        total = "inputs_embeds" if self._embedded else self.node("Gather", self.weight(_WORDS), "input_ids")
         if (types := "embeddings.token_type_embeddings.weight") in self._stored:
             total = self.node("Add", total, self.node("Gather", self.weight(types), self.number(0)))
         placed = self.node("Gather", self.weight("embeddings.position_embeddings.weight"), positions)
@@ -163,13 +166,13 @@ class _Graph:
         # Seven bits, since AVX2 adds pairs of products in 16 bits, which eight would overflow.
         self.weights[f"{name}.scale"] = scale = np.maximum(abs(self.weights[matrix]).max(0) / 63, 1e-12)
         self.weights[matrix] = np.round(self.weights[matrix] / scale).astype(np.int8)
-        # The operator rounds a whole batch on one scale. Giving each token its own cuts the error to a quarter.
+        # Each token is rounded on a scale of its own, so a text's score does not depend on the others in its batch.
         high, low = (self.node(extreme, source, axes=[-1]) for extreme in ("ReduceMax", "ReduceMin"))
         largest = self.node("Max", high, self.node("Neg", low), self.node("Constant", value_float=1e-12))
-        scaled = self.node("Mul", source, self.node("Reciprocal", largest))
-        return self.node(
-            "Mul", self.node("com.microsoft.DynamicQuantizeMatMul", scaled, matrix, f"{name}.scale"), largest
-        )
+        step, zero = self.node("Constant", value_float=1 / 127), self.node("Constant", value=_UINT8_ZERO)
+        rounded = self.node("QuantizeLinear", self.node("Mul", source, self.node("Reciprocal", largest)), step, zero)
+        product = self.node("com.microsoft.MatMulIntegerToFloat", rounded, matrix, step, f"{name}.scale", zero)
+        return self.node("Mul", product, largest)
 
     def _norm(self, name: str, *terms: str) -> str:
         """Of the sum of all."""
@@ -186,7 +189,8 @@ class _Graph:
         graph = helper.make_graph(
             self._nodes + [helper.make_node("Identity", [result], [name]) for name, result in outputs.items()],
             "bert",
-            [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name, shape in _INPUTS.items()],
+            [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name, shape in _INPUTS.items()]
+            + [helper.make_tensor_value_info("inputs_embeds", TensorProto.FLOAT, None)] * self._embedded,
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             [
                 TensorProto(

@@ -13,7 +13,7 @@ Arrays = dict[str, np.ndarray]
 FEATURES = "mean_hidden_state"
 """The mean over all layers, which tells topics apart better than a classifier's last layer does."""
 
-_INPUTS = {name: name for name in ("input_ids", "attention_mask", "token_type_ids", "kept")} | {
+_INPUTS = {name: name for name in ("input_ids", "attention_mask", "token_type_ids", "inputs_embeds", "kept")} | {
     "input_mask": "attention_mask",
     "segment_ids": "token_type_ids",
 }
