@@ -7,8 +7,9 @@ import numpy as np
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer
 
-from ooc_stream.predictors.builtin import WINDOW
+from ooc_stream.predictors.builtin import CATEGORIES, WINDOW
 from ooc_stream.predictors.builtin.network import WORDS
+from training.fairness import GROUPS
 from training.network import Encoder, Network
 
 _CONFIG = ("model_type", "num_hidden_layers", "num_attention_heads", "layer_norm_eps")
@@ -17,6 +18,7 @@ _CONFIG = ("model_type", "num_hidden_layers", "num_attention_heads", "layer_norm
 def export(network: Network, encoder: Encoder, file: Path, head: dict[str, np.ndarray] | None = None) -> None:
     """`head` replaces or adds to the arrays of the last layer."""
     tensors = {f"head.{name}": weight.numpy() for name, weight in network.head.state_dict().items()}
+    tensors["head.leaning"] = np.zeros((len(CATEGORIES), len(GROUPS)), np.float32)
     tensors |= {f"head.{name}": array.astype(np.float32) for name, array in (head or {}).items()}
     for name, weight in network.bert.named_parameters():
         array = weight.detach().numpy()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ooc_stream.clients.endpoint import Endpoint
 
 KINDS = {
+    "builtin": "ooc_stream.predictors.builtin.classifier:Builtin",
     "moderations": "ooc_stream.predictors.moderations:Moderations",
     "hf:": "ooc_stream.predictors.hf.classifier:HuggingFace",
     "guard:": "ooc_stream.predictors.guards:GuardModel",
@@ -30,6 +31,8 @@ class Classifier(ABC):
     """Whether it is tried once at the start, so that a model that cannot be loaded is reported then."""
     reads_parent: ClassVar[bool] = False
     """Whether it looks at the text that a comment answers."""
+    blind: ClassVar[bool] = False
+    """Whether it hides the groups of the built-in word lists from itself."""
     weights = ""
     """Once it is loaded, a digest of its weights in 12 hexadecimal digits, if they can be seen."""
     languages: frozenset[str] | None = None

@@ -45,13 +45,19 @@ def parted(name: str) -> tuple[str, str | None]:
     return (name, None) if Path(name).expanduser().is_dir() else (repo, revision or None)
 
 
+def cached(repo: str, file: str, revision: str | None = None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    return Path(found) if isinstance(found := try_to_load_from_cache(repo, file, revision=revision), str) else None
+
+
 def fetch(repo: str, file: str, revision: str | None = None) -> Path:
     """One file of a model on the hub. Raises `SetupError`."""
     import huggingface_hub as hub
 
     with _asking(repo):
-        if isinstance(cached := hub.try_to_load_from_cache(repo, file, revision=revision), str):
-            return Path(cached)
+        if held := cached(repo, file, revision):
+            return held
         log.info("downloading", model=repo, file=file)
         return Path(hub.hf_hub_download(repo, file, revision=revision))
 

@@ -11,6 +11,7 @@ from ooc_stream.settings.section import Duration, Section
 ModelStage = Literal["s-proxy", "abduct", "act", "predict"]
 
 LOCAL = "local"
+BUILTIN = "builtin"
 
 # Ollama drops the start of a longer prompt, and answers as if it had read all.
 _OLLAMA_PORT, _OLLAMA_CONTEXT = ":11434", 4096

@@ -1,5 +1,18 @@
 """`classifier = "builtin"`: our own model. `training/` makes its weights, and docs/model-card.md describes them."""
 
+from ooc_stream.settings.policy import Thresholds
+
 CATEGORIES = ("toxic", "identity_hate", "insult", "threat", "obscene", "self_harm")
+FINDING = 0.5
+"""From here up, a category's score says that it applies."""
 WINDOW = 96
 """The most tokens that it reads at once."""
+
+POLICY = {
+    "toxic": Thresholds(review=FINDING, remove=0.98),
+    "identity_hate": Thresholds(review=FINDING, remove=0.98),
+    "insult": Thresholds(review=FINDING, remove=0.95),
+    "threat": Thresholds(review=FINDING, remove=0.95),
+    "self_harm": Thresholds(review=FINDING),
+}
+"""It removes only where it is nearly always right. `obscene` does not count, since swearing alone harms nobody."""

@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 from ooc_stream import mentions
+from ooc_stream.mentions.languages import UNDETERMINED
+from ooc_stream.mentions.lexicons import ENGLISH
 from ooc_stream.mentions.marking import mark
 
 _LINK = re.compile(r"(?:https?://|www\.)\S+|<url>|@url\b", re.IGNORECASE)
@@ -20,15 +22,20 @@ _LETTERS = str.maketrans("013457@$!", "oieastasi")
 
 class Blinded(NamedTuple):
     text: str
-    language: str
     readable: bool
+    english: bool
+    """Whether most of it is English, or too short to tell."""
+    foreign: bool
+    """Whether some of it is in another language."""
 
 
 def blinded(text: str) -> Blinded:
     text = _HANDLES.sub("@user ", _LINK.sub("url", mentions.plain(text)))
     text = _HASHTAG.sub(lambda tag: "#" + _HUMP.sub(" ", tag[1]), text).translate(_NOT_PROSE)
     reading = mentions.read(text)
-    return Blinded(respelt(mark(text, reading.hits)), reading.language, reading.readable)
+    english = reading.language in (ENGLISH, UNDETERMINED)
+    foreign = not english or bool(getattr(reading, "languages", frozenset()) - {ENGLISH})
+    return Blinded(respelt(mark(text, reading.hits)), reading.readable, english, foreign)
 
 
 def respelt(text: str) -> str:

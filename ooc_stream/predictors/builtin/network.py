@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import safe_open
@@ -15,10 +16,33 @@ from tokenizers import AddedToken, Tokenizer
 
 from ooc_stream.mentions.marking import GROUP, SLUR
 from ooc_stream.predictors import hub
+from ooc_stream.predictors.builtin import CATEGORIES
 from ooc_stream.predictors.hf import bert
 from ooc_stream.predictors.hf.session import Session
 
 WORDS = "embeddings.word_embeddings.weight"
+
+_PUBLIC_FILES = ("tokenizer.json", "model.safetensors")
+_LUCK = 0.4
+"""Among many harmless windows one scores high by chance, so this times the log of their number comes off the logit."""
+
+
+class Read(NamedTuple):
+    logits: np.ndarray
+    """One for each category."""
+    state: np.ndarray
+
+    @property
+    def scores(self) -> np.ndarray:
+        return np.asarray(1 / (1 + np.exp(-self.logits)))
+
+
+def pooled(windows: Sequence[Read]) -> Read:
+    """A text is as bad as its worst window."""
+    if len(windows) == 1:
+        return windows[0]
+    logits = np.array([window.logits for window in windows])
+    return Read(logits.max(0) - _LUCK * np.log(len(windows)), windows[logits.max(1).argmax()].state)
 
 
 def with_markers(tokenizer: Tokenizer) -> Tokenizer:
@@ -32,7 +56,7 @@ class Network:
     def __init__(self, file: Path) -> None:
         """Raises `SetupError` if it needs a public encoder that cannot be had."""
         with safe_open(file, "numpy") as opened:
-            described, stored = json.loads(opened.metadata()["encoder"]), {key: opened.get_tensor(key) for key in opened.keys()}  # noqa: SIM118
+            described, stored = _described(opened), {key: opened.get_tensor(key) for key in opened.offset_keys()}
         self.head = {name.removeprefix("head."): stored.pop(name) for name in list(stored) if name.startswith("head.")}
         self._words: Callable[[np.ndarray], np.ndarray]
         if WORDS in stored:
@@ -40,10 +64,7 @@ class Network:
             self._words = lambda ids: words[ids] * scales[ids]
             vocabulary = file.with_suffix(".tokenizer.json")
         else:
-            vocabulary, whole = (
-                hub.fetch(described["name"], name, described["revision"])
-                for name in ("tokenizer.json", "model.safetensors")
-            )
+            vocabulary, whole = (hub.fetch(described["name"], name, described["revision"]) for name in _PUBLIC_FILES)
             self._public = safe_open(whole, "numpy")
             stored |= {name: self._public.get_tensor(name) for name in {*self._public.keys()} - {WORDS, *stored}}
             self._markers, self._words = stored.pop("markers"), self._public_words
@@ -51,6 +72,22 @@ class Network:
         for name in [name for name in stored if name.endswith(".scale")]:
             stored[name.removesuffix(".scale")] = stored[name.removesuffix(".scale")] * stored.pop(name)
         self._session = Session(*bert.assemble(SimpleNamespace(**described["config"]), stored, False, int8=True))
+
+    @staticmethod
+    def is_held(file: Path) -> bool:
+        """Whether the public encoder that it needs is on this machine already."""
+        with safe_open(file, "numpy") as opened:
+            described = _described(opened)
+        return all(hub.cached(described["name"], name, described["revision"]) for name in _PUBLIC_FILES)
+
+    def read(self, windows: Sequence[Sequence[int]]) -> list[Read]:
+        states = self.states(windows)
+        # Unlike a matrix product, this sums in one order whatever the batch, so a text always gets the same score.
+        outputs = np.einsum("ws,os->wo", states, self.head["weight"]) + self.head["bias"]
+        logits, guessed = np.hsplit(outputs, [len(CATEGORIES)])
+        # The fairness step. A blinded text still hints at its group, and hate against some groups is harder to see.
+        logits = logits + np.einsum("wg,cg->wc", 1 / (1 + np.exp(-guessed)), self.head["leaning"])
+        return list(map(Read, logits.clip(-30, 30), states))
 
     def states(self, windows: Sequence[Sequence[int]]) -> np.ndarray:
         """For each, the mean over its tokens and beside it their maximum, which no harmless padding waters down."""
@@ -67,3 +104,7 @@ class Network:
         table, first = self._public.get_slice(WORDS), self.tokenizer.token_to_id(GROUP)
         used, places = np.unique(ids, return_inverse=True)
         return np.array([table[at] if at < first else self._markers[at - first] for at in used.tolist()])[places]
+
+
+def _described(opened: Any) -> Any:
+    return json.loads(opened.metadata()["encoder"])
