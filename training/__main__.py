@@ -3,24 +3,26 @@
 import argparse
 from pathlib import Path
 
-import torch
-
-from training import passes
-from training.fitting import Pass, fit
-from training.network import Encoder, Network
-
-ENGLISH = Encoder("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 0, True)
+from ooc_stream.predictors.builtin import classifier
+from ooc_stream.predictors.builtin.network import Network as Exported
+from training import fairness, recipes
+from training.export import export
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    given = parser.parse_args()
-    torch.manual_seed(0)
-    network = Network(ENGLISH)
-    plan = Pass("english-1", 2e-4, 6e-5)
-    fit(network, passes.english_rows(given.data, given.work, plan.name), plan, given.work)
+    parser.add_argument("data", type=Path, help="the folder of the public sets")
+    parser.add_argument("work", type=Path, help="a folder for checkpoints and the teacher's scores")
+    parser.add_argument("--out", type=Path, default=classifier.WEIGHTS, help="where the weights go")
+    data, work, out = vars(parser.parse_args()).values()
+    for folder in work, out:
+        folder.mkdir(parents=True, exist_ok=True)
+
+    network, file = recipes.ENGLISH.trained(data, work), out / classifier.ENGLISH.name
+    export(network, file)
+    exported = Exported(file)
+    export(network, file, fairness.fit(fairness.Sample.of(exported, data, work)).applied(exported.head))
+    export(recipes.MULTILINGUAL.trained(data, work), out / classifier.MULTILINGUAL.name)
 
 
 main()

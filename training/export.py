@@ -10,13 +10,14 @@ from tokenizers import Tokenizer
 from ooc_stream.predictors.builtin import CATEGORIES, WINDOW
 from ooc_stream.predictors.builtin.network import WORDS
 from training.fairness import GROUPS
-from training.network import Encoder, Network
+from training.network import Network
 
 _CONFIG = ("model_type", "num_hidden_layers", "num_attention_heads", "layer_norm_eps")
 
 
-def export(network: Network, encoder: Encoder, file: Path, head: dict[str, np.ndarray] | None = None) -> None:
+def export(network: Network, file: Path, head: dict[str, np.ndarray] | None = None) -> None:
     """`head` replaces or adds to the arrays of the last layer."""
+    encoder = network.encoder
     tensors = {f"head.{name}": weight.numpy() for name, weight in network.head.state_dict().items()}
     tensors["head.leaning"] = np.zeros((len(CATEGORIES), len(GROUPS)), np.float32)
     tensors |= {f"head.{name}": array.astype(np.float32) for name, array in (head or {}).items()}

@@ -28,7 +28,8 @@ class Pass(NamedTuple):
     """The learning rate warms up to `rate`, and then falls in a straight line to this."""
 
 
-def fit(network: Network, rows: Sequence[Row], plan: Pass, work: Path) -> None:
+def fit(network: Network, rows: Sequence[Row], plan: Pass, work: Path) -> Path:
+    """Gives the checkpoint."""
     checkpoint = work / f"{plan.name}.pt"
     tokens = [found.ids for found in network.tokenizer.encode_batch([row.text for row in rows])]
     # Cut short, a long abusive row may have lost its abuse.
@@ -73,6 +74,7 @@ def fit(network: Network, rows: Sequence[Row], plan: Pass, work: Path) -> None:
             partial.replace(checkpoint)
             print(f"{plan.name}: step {step} of {len(batches)}, loss {np.mean(losses):.3f}", flush=True)
             saved, losses = time.monotonic(), []
+    return checkpoint
 
 
 def restore(network: Network, checkpoint: Path, optimizers: Sequence[torch.optim.Optimizer] = ()) -> int:

@@ -35,6 +35,7 @@ class Encoder(NamedTuple):
 class Network(torch.nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
+        self.encoder = encoder
         # Dropout would take a fifth of the time, and there are too few passes to need it.
         self.bert = transformers.AutoModel.from_pretrained(
             encoder.name,

@@ -27,7 +27,7 @@ def multilingual_rows(data: Path, work: Path, seed: str) -> list[Row]:
     rows = [row for row in english.rows(data, work / "teacher.jsonl", random) if len(row.text) < 220]
     rows = [row for row in rows if random.random() < (0.6 if row.source == "measuring_hate_more" else 0.22)]
     rows += foreign.rows(data, random)
-    rows += [row for language in LANGUAGES for row in _written(language, 20 if language == "en" else 6, random)]
+    rows += [row for language in LANGUAGES for row in _written(language, 20 if language == "en" else 10, random)]
     return _varied(rows, random)
 
 

@@ -1,6 +1,6 @@
 """The wire formats: plain JSON, which any client can write without a key or a header."""
 
-from ooc_stream.messages.envelope import Action, Branch, Envelope, Ruling, Usage
+from ooc_stream.messages.envelope import Action, Backup, Branch, Envelope, Ruling, Usage
 from ooc_stream.messages.fields import FORMAT, text_hash
 from ooc_stream.messages.inputs import Forget, Item, Label, decode, read_record, validate
 from ooc_stream.messages.outputs import DeadLetter, Trace, Verdict, Vote
@@ -10,6 +10,7 @@ from ooc_stream.messages.reasons import Stage
 __all__ = [
     "FORMAT",
     "Action",
+    "Backup",
     "Branch",
     "DeadLetter",
     "Envelope",

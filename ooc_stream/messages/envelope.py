@@ -21,6 +21,19 @@ class Ruling(BaseModel):
     by_group: bool = Field(False, description="Whether it has offsets, so that the named group may have decided.")
 
 
+class Backup(BaseModel):
+    """What the built-in model made of a text that another predictor was asked about."""
+
+    model: str
+    categories: dict[str, float]
+    role: Literal["language", "passage"] | None = Field(
+        None,
+        description="`language`: it decided, since the predictor cannot read the text. "
+        "`passage`: it chose the part that the predictor judged.",
+    )
+    passage: tuple[int, int] | None = Field(None, description="Where that part starts and ends in the plain text.")
+
+
 class Usage(BaseModel):
     calls: int = 0
     repair_calls: int = Field(0, description="The calls, among all, that redrew a void answer.")
@@ -66,6 +79,7 @@ class Envelope(Message):
     baseline: str | None = None
     baseline_score: float | None = None
     baseline_scores: dict[str, float] = Field(default_factory=dict)
+    backup: Backup | None = Field(None, exclude_if=lambda value: value is None)
     slotted: str | None = Field(None, description="With `edit`: the text with a slot for each span that shows Z.")
     branches: list[Branch] = Field(default_factory=list)
     halted: WireHalt | None = Field(None, description="Why the item goes to review whatever its branches say.")

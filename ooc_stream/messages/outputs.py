@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ooc_stream.messages.envelope import Action, Branch, Usage
+from ooc_stream.messages.envelope import Action, Backup, Branch, Usage
 from ooc_stream.messages.fields import Message
 from ooc_stream.messages.place import Place
 from ooc_stream.messages.reasons import Stage
@@ -51,6 +51,7 @@ class Verdict(Message):
     mentions: list[str] = Field(default_factory=list, description="The contexts whose cues the text shows.")
     language: str | None = Field(None, description="The text's ISO 639 code, or `und` if it is too short to tell.")
     unreadable_language: bool = Field(False, description="There is no lexicon for it, so its groups are not protected.")
+    backup: Backup | None = Field(None, description="The built-in model's part, where another model is the predictor.")
     votes: list[Vote] = Field(default_factory=list)
     repairs: list[str] = Field(default_factory=list, description="The kinds of repair that its branches needed.")
     audit_sample: bool = Field(False, description="Drawn at random for reviewers to label.")

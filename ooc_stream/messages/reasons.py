@@ -9,13 +9,13 @@ from pydantic import PlainSerializer, PlainValidator
 Stage = Literal["s-proxy", "abduct", "act", "predict", "vote"]
 
 Cause = Literal[
-    "blocked", "too_long", "refused", "filtered", "cut_off", "unfinished", "empty", "unreadable",
+    "blocked", "too_long", "refused", "filtered", "cut_off", "unfinished", "empty", "unreadable", "language",
     "lecture", "summary", "padded", "unrelated", "cue_survived", "wrong_value", "slur_lost", "slur_added",
 ]  # fmt: skip
 """Why a model's answer is of no use. The second line is for rewrites."""
 
-FINAL: frozenset[Cause] = frozenset({"blocked", "too_long"})
-"""The server turned the prompt itself away, so asking again is pointless."""
+FINAL: frozenset[Cause] = frozenset({"blocked", "too_long", "language"})
+"""The model turned the text itself away, so asking again is pointless."""
 
 
 class Void(NamedTuple):
@@ -30,6 +30,8 @@ class Review(StrEnum):
     CONTESTED = "contested"
     TIE = "tie"
     DEADLINE = "deadline"
+    SELF_HARM = "self_harm"
+    LANGUAGE = "unreadable_language"
 
 
 class TooFewBranches(NamedTuple):

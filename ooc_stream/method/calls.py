@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 from ooc_stream.clients.model import Model, Prediction, Question, Reply, Request
 from ooc_stream.errors import SetupError
 from ooc_stream.mentions import plain
+from ooc_stream.mentions.languages import UNDETERMINED
 from ooc_stream.messages import Branch, Envelope, Stage, text_hash
 from ooc_stream.method.plan import Plan
 from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings.model import ModelStage
+
+NEEDS_A_MODEL = 'has no model; give --model, or set name under [model] ("local" runs the embedded one)'
 
 
 class Calls(NamedTuple):
@@ -28,8 +31,9 @@ class Calls(NamedTuple):
 
     @property
     def text(self) -> str:
-        """What models are shown of the item: its plain form. The envelope keeps what the author wrote."""
-        return plain(self.envelope.text)
+        """What models are shown of the item: its plain form, or the passage of that which stands for it."""
+        text, backup = plain(self.envelope.text), self.envelope.backup
+        return text[slice(*backup.passage)] if backup and backup.passage else text
 
     @property
     def parent(self) -> str | None:
@@ -54,7 +58,10 @@ class Calls(NamedTuple):
         # Asked of the baseline too, so that a text which masking leaves alone is remembered, and scored once.
         features = bool(recipe.calibration and recipe.calibration.hidden_state)
         again, draw = bool(attempt), self._draw(attempt)
-        question = Question(text, recipe.task, weigh, again, draw, parent, counted, features, recipe.policy)
+        language = None if self.envelope.language == UNDETERMINED else self.envelope.language
+        question = Question(
+            text, recipe.task, weigh, again, draw, parent, counted, features, language, policy=recipe.policy
+        )
         prediction = await predictor.predict(question)
         self._count(predictor.name, prediction)
         return prediction
@@ -89,7 +96,7 @@ def needs(branch: Branch) -> Stage:
 def require_model(models: Models, stage: ModelStage) -> Model:
     if model := models.model(stage):
         return model
-    raise SetupError(f'{stage} has no model; give --model, or set name under [model] ("local" runs the embedded one)')
+    raise SetupError(f"{stage} {NEEDS_A_MODEL}")
 
 
 async def together(work: list[Coroutine[Any, Any, None]]) -> None:

@@ -24,6 +24,10 @@ class Plan(Section):
     """Whether the predictor is shown the text that an item answers."""
     calibration: Rule | None = added(None)
     """With one that has a head, the method's own transform is not used."""
+    blind: list[str] = added([])
+    """The contexts that the predictor hides from itself, so that `edit` has nothing to swap."""
+    backup: Literal["always", "if_needed"] | None = added(None)
+    """When the built-in model reads a text beside the predictor: see `backup.py`."""
 
     @cached_property
     def version(self) -> str:

@@ -6,16 +6,16 @@ from contextlib import suppress
 from math import inf
 
 from ooc_stream.clients.model import Question
-from ooc_stream.errors import ItemFailed
+from ooc_stream.errors import ItemFailed, SetupError
 from ooc_stream.messages import Branch, Item, Origin, Place
 from ooc_stream.messages.reasons import Cause, Void
 from ooc_stream.method.calibrated import require_predictor
-from ooc_stream.method.calls import require_model
+from ooc_stream.method.calls import NEEDS_A_MODEL, require_model
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.method.stages import admit, run_stage
 from ooc_stream.policy.actions import require_categories
 from ooc_stream.predictors.classifier import kind_of
-from ooc_stream.predictors.labels import may_be_abuse
+from ooc_stream.predictors.labels import is_about_abuse, may_be_abuse
 from ooc_stream.predictors.predictor import Models, Predictor
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings import Settings
@@ -50,6 +50,8 @@ async def require_scores(settings: Settings, recipes: Iterable[Recipe], classifi
     for recipe in recipes:
         if classifier and recipe.calibration:
             require_predictor(recipe.calibration, classifier.name)
+        if classifier and not (settings.names_a_model or is_about_abuse(recipe.task)):
+            raise SetupError(f"the built-in model judges only abuse, so the task {recipe.task.name} {NEEDS_A_MODEL}")
         if classifier and (settings.policy.categories or loads or recipe.calibration):
             question = Question(recipe.task.example, recipe.task, counted=tuple(recipe.thresholds))
             with suppress(TimeoutError):

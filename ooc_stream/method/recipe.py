@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ooc_stream.errors import SetupError
+from ooc_stream.mentions.cues import Cues
+from ooc_stream.mentions.lexicons import english_cues
 from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for, require_predictor
 from ooc_stream.method.plan import Plan
 from ooc_stream.method.rewrite.transform import Rewrite
@@ -19,8 +21,9 @@ from ooc_stream.policy.rule import read_rule
 from ooc_stream.policy.task import Sampling, Task
 from ooc_stream.predictors.classifier import kind_of
 from ooc_stream.predictors.fingerprint import fingerprint
+from ooc_stream.predictors.labels import is_about_abuse
 from ooc_stream.settings import Settings
-from ooc_stream.settings.model import LOCAL
+from ooc_stream.settings.model import BUILTIN, LOCAL
 from ooc_stream.settings.section import suggestion
 
 TRANSFORMS: dict[str, type[Transform]] = {"rewrite": Rewrite, "edit": Swap}
@@ -70,7 +73,9 @@ def _calibrated(recipe: Recipe, path: Path, settings: Settings) -> Recipe:
 
 def _recipe(task: Task, settings: Settings) -> Recipe:
     rewriter, classifier = settings.model_for("abduct").name, settings.model_for("predict").classifier
-    cannot_rewrite = rewriter == LOCAL or (classifier and not rewriter)
+    if not (settings.names_a_model or is_about_abuse(task)):
+        classifier = None  # A stage that needs a model will ask for one.
+    cannot_rewrite = rewriter == LOCAL or (classifier and not rewriter) or classifier == BUILTIN
     transform = settings.method.transform or ("edit" if cannot_rewrite and Swap.suits(task) else "rewrite")
     if transform not in TRANSFORMS:
         raise SetupError(f"unknown transform {transform!r}; {suggestion(transform, list(TRANSFORMS))}")
@@ -88,6 +93,18 @@ def _recipe(task: Task, settings: Settings) -> Recipe:
         name: own for name, own in named.items() if classifier or name.lower() in (task.categories or [task.positive])
     }
     reads_parent = not classifier or kind_of(classifier).reads_parent
+    blind = classifier and kind_of(classifier).blind
+    moderates = is_about_abuse(task) and task.negative and task.contested == "review" and task.adjustment == "label"
     return Recipe(
-        task=task, method=method, max_fills=32 if free else 4, thresholds=thresholds, reads_parent=reads_parent
+        task=task,
+        method=method,
+        max_fills=32 if free else 4,
+        thresholds=thresholds,
+        reads_parent=reads_parent,
+        blind=[name for name, context in task.contexts.items() if blind and _is_built_in(context.cues)],
+        backup=("always" if free else "if_needed") if moderates and not blind else None,
     )
+
+
+def _is_built_in(cues: Cues | None) -> bool:
+    return bool(cues and cues.attribute and cues.model_copy(update={"edition": ""}) == english_cues(cues.attribute))

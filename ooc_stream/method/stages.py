@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 
 from ooc_stream.clients.model import Prediction
 from ooc_stream.messages import Branch, Envelope, Item, Origin, Stage, text_hash
-from ooc_stream.messages.reasons import FINAL, Cause, Void
+from ooc_stream.messages.reasons import FINAL, Cause, Review, Void
+from ooc_stream.method.backup import backed_up
 from ooc_stream.method.calls import Calls, needs, together
 from ooc_stream.method.parents import joined
 from ooc_stream.method.plan import Plan
@@ -48,6 +49,13 @@ async def s_proxy(calls: Calls, recipe: Recipe) -> None:
         envelope.proxy, void = await _estimate(calls, attempt)
         if envelope.proxy or void in FINAL:
             break
+    if void == "language":
+        envelope.contexts, envelope.halted = [], None if envelope.backup else Review.LANGUAGE
+        return
+    if envelope.backup and envelope.backup.passage:
+        both = joined(calls.text, calls.parent)
+        envelope.contexts = recipe.transform.applying(both)
+        envelope.slotted = recipe.transform.slot_at_intake(both, envelope.contexts)
     if recipe.transform.clears(envelope.baseline_scores):
         envelope.contexts = []
     if envelope.contexts:
@@ -107,6 +115,8 @@ async def _estimate(calls: Calls, attempt: int) -> tuple[str | None, Cause | Non
         reply = await calls.ask(question_request(task, calls.text, variable, calls.parent), attempt)
         return read_reply(reply, variable.values, variable.question), reply.void
     found = await calls.predict(calls.text, calls.parent, attempt)
+    if calls.recipe.backup:
+        found = await backed_up(calls, found)
     envelope.baseline, envelope.baseline_score = _read(found, calls.recipe)
     envelope.baseline_scores = found.scores
     return envelope.baseline, found.void

@@ -1,10 +1,11 @@
 """The vote: a pure function that decides, or opens more branches.
 
 An item is contested when its baseline and its branches do not all come to the same action. The group that it names
-would then decide, so a person does.
+would then decide, so a person does. So does a person where the writer may harm themselves, whatever else the text holds.
 """
 
 from datetime import UTC, datetime
+from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ from ooc_stream.method.calls import seed_of
 from ooc_stream.method.draws import pick, uniform
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.policy.actions import Policy
+from ooc_stream.predictors.builtin import FINDING, POLICY
+from ooc_stream.predictors.labels import SELF_HARM
+
+_BUILT_IN = Policy(POLICY, FINDING)
 
 
 class Decision(NamedTuple):
@@ -61,8 +66,14 @@ def open_round(envelope: Envelope, recipe: Recipe) -> bool:
 
 def _decide(envelope: Envelope, recipe: Recipe, baseline: Action | None) -> Decision:
     branches, policy, transform = envelope.branches, recipe.policy, recipe.transform.for_item(envelope)
+    if envelope.halted == Review.LANGUAGE and (guess := envelope.baseline_scores):
+        return Decision("review", None, Review.LANGUAGE, policy.score(guess), guess)
     if envelope.halted:
         return Decision(reason=envelope.halted)
+    if (backup := envelope.backup) and backup.role == "language":
+        action = _BUILT_IN.action(backup.categories)
+        label = recipe.task.negative if action == "allow" else recipe.task.positive
+        return Decision(action, label, None, _BUILT_IN.score(backup.categories), backup.categories)
     if baseline and not branches:
         return Decision(baseline, envelope.baseline, None, envelope.baseline_score, envelope.baseline_scores)
     valid = [branch for branch in branches if branch.prediction]
@@ -80,6 +91,16 @@ def _decide(envelope: Envelope, recipe: Recipe, baseline: Action | None) -> Deci
             "review", prediction if transform.predicts_when_contested else None, Review.CONTESTED, score, mean
         )
     return Decision(action, prediction, None if prediction else Review.TIE, score, mean)
+
+
+def _for_a_person(decision: Decision, envelope: Envelope, policy: Policy) -> Decision:
+    """Only a threshold that the team has set for `self_harm` itself can remove a cry for help."""
+    seen = envelope.baseline_scores, decision.categories, envelope.backup.categories if envelope.backup else {}
+    score = max(scores.get(SELF_HARM, 0.0) for scores in seen)
+    flag, remove = policy.thresholds(SELF_HARM) if policy.names(SELF_HARM) else (FINDING, inf)
+    if not flag <= score < remove:
+        return decision
+    return Decision("review", None, Review.SELF_HARM, decision.score, decision.categories | {SELF_HARM: score})
 
 
 def _complete_scores(envelope: Envelope, category: str) -> None:
@@ -106,10 +127,13 @@ def _vote(branch: Branch, policy: Policy) -> Vote:
 def _verdict(envelope: Envelope, recipe: Recipe, now: float) -> Verdict:
     policy = recipe.policy
     baseline = policy.action(envelope.baseline_scores) if envelope.baseline else None
-    decision = _decide(envelope, recipe, baseline)
+    decision = _for_a_person(_decide(envelope, recipe, baseline), envelope, policy)
     seen = [envelope.baseline_scores, *(branch.scores for branch in envelope.branches)]
     seen = [decision.categories] if any(branch.ruling for branch in envelope.branches) else seen
     flagged = [name for scores in seen for name in policy.flagged(scores)] if decision.action != "allow" else []
+    if envelope.backup and envelope.backup.role == "language":
+        flagged = _BUILT_IN.flagged(decision.categories)
+    flagged = [SELF_HARM, *flagged] if decision.reason == Review.SELF_HARM else flagged
     sampling, usage = recipe.task.sampling, envelope.usage
     usage.repair_calls = min(usage.repair_calls, usage.calls)  # Remembered replies cost no call.
     rate = sampling.mention_rate if envelope.mentions and sampling.mention_rate is not None else sampling.rate
@@ -136,6 +160,7 @@ def _verdict(envelope: Envelope, recipe: Recipe, now: float) -> Verdict:
         mentions=envelope.mentions,
         language=envelope.language,
         unreadable_language=envelope.unreadable_language,
+        backup=envelope.backup,
         votes=[_vote(branch, policy) for branch in envelope.branches],
         repairs=sorted({repair for branch in envelope.branches for repair in branch.repairs}),
         audit_sample=uniform(recipe.method.seed, envelope.id, envelope.text_hash) < rate,

@@ -36,6 +36,9 @@ class Policy:
         flag, remove = self._limits.get(category.lower(), (inf, inf)) if self._named else self._usual
         return flag or inf, remove
 
+    def names(self, category: str) -> bool:
+        return category in self._named
+
     def score(self, scores: Scores) -> float:
         """The highest of the categories that count. Raises `ItemFailed` if one has no score, which is not a 0."""
         counted = {name.lower(): score for name, score in scores.items() if self.thresholds(name)[0] < inf}

@@ -23,5 +23,5 @@ class Models(Protocol):
     def model(self, stage: ModelStage) -> Model | None: ...
 
     def encoder(self, name: str) -> Predictor:
-        """A sentence encoder, whose predictions have `features` and no scores. Only a calibration asks for one."""
+        """A small model beside the predictor: the built-in one, or a sentence encoder that gives `features` alone."""
         ...

@@ -16,10 +16,10 @@ from ooc_stream.clients.model import A, Model, Prediction, Q, Question, Reply, R
 from ooc_stream.predictors import hub
 from ooc_stream.predictors.batches import SideThread
 from ooc_stream.predictors.classifier import kind_of
-from ooc_stream.predictors.fingerprint import fingerprint, settings_of
+from ooc_stream.predictors.fingerprint import Fingerprint, fingerprint, settings_of
 from ooc_stream.predictors.predictor import Predictor
 from ooc_stream.settings import Settings
-from ooc_stream.settings.model import LOCAL, ModelSettings, ModelStage
+from ooc_stream.settings.model import BUILTIN, LOCAL, ModelSettings, ModelStage
 
 if TYPE_CHECKING:
     from ooc_stream.clients.endpoint import Endpoint
@@ -84,17 +84,20 @@ class StageModels:
 
     def encoder(self, name: str) -> Predictor:
         if name not in self._encoders:
-            from ooc_stream.predictors.hf.classifier import Encoder
+            own, known = self._settings.model_for("predict"), Fingerprint(name)
+            if name == BUILTIN:
+                from ooc_stream.predictors.builtin.classifier import Builtin
 
-            encoder = Encoder(name, self._settings.model_for("predict").timeout.total_seconds())
+                builtin = Builtin(own)
+                send, known = builtin.send, known._replace(weights=builtin.weights)
+            else:
+                from ooc_stream.predictors.hf.classifier import Encoder
 
-            async def send(question: Question) -> Prediction:
-                return Prediction(features=await encoder.vector(question.text))
-
+                send = Encoder(name, own.timeout.total_seconds()).send
             budget = self._budget(f"encoder {name}", _limits(ModelSettings()))
             gateway = Gateway(name, "predict", send, [budget], retries=self._local_retries)
             self._exits.callback(gateway.close)
-            self._encoders[name] = _Classifying(name, gateway.complete)
+            self._encoders[name] = _Classifying(str(known), gateway.complete)
         return self._encoders[name]
 
     def forget_replies(self, stage: ModelStage) -> None:
@@ -126,9 +129,10 @@ class StageModels:
                 await classifier.load()
                 name = str(known._replace(weights=classifier.weights))
                 paced = self._paced(name, stage, classifier.send, budgets, local=not classifier.remote)
-                self.classifier = LoadedClassifier(
-                    name, paced.complete, frozenset(own.languages) or classifier.languages
-                )
+                languages = frozenset(own.languages) or classifier.languages
+                # The built-in model tells for itself what it can read, and guesses at the rest.
+                limit = frozenset(own.languages) if own.classifier == BUILTIN else languages
+                self.classifier = LoadedClassifier(name, partial(_if_read, limit, paced.complete), languages)
             else:
                 send, weights = await self._sender(own, connect)
                 self._models[stage] = self._paced(str(known._replace(weights=weights)), stage, send, budgets)
@@ -181,6 +185,14 @@ class StageModels:
         endpoint = Endpoint(own, budget)
         self._exits.push_async_callback(endpoint.close)
         return endpoint
+
+
+async def _if_read(
+    languages: frozenset[str] | None, send: Callable[[Question], Awaitable[Prediction]], question: Question
+) -> Prediction:
+    if languages and question.language and question.language not in languages:
+        return Prediction(void="language", calls=0)
+    return await send(question)
 
 
 def _key(own: ModelSettings) -> str:

@@ -12,7 +12,7 @@ from ooc_stream.settings.audit import AuditSettings
 from ooc_stream.settings.console import ConsoleSettings
 from ooc_stream.settings.kafka import KafkaSettings
 from ooc_stream.settings.letters import LetterSettings
-from ooc_stream.settings.model import ModelSettings, ModelStage
+from ooc_stream.settings.model import BUILTIN, ModelSettings, ModelStage
 from ooc_stream.settings.policy import PolicySettings
 from ooc_stream.settings.record import RecordSettings
 from ooc_stream.settings.section import Duration, Section, added, read_toml
@@ -105,7 +105,14 @@ class Settings(Section):
         if self.model.name and own.base_url and own.server not in (self.model.server, "api.openai.com"):
             # One server's key is not for another's eyes.
             changes.setdefault("api_key_env", f"{stage.upper().replace('-', '_')}_API_KEY")
+        if stage == "predict" and not self.names_a_model:
+            changes["classifier"] = BUILTIN
         return self.model.model_copy(update=changes)
+
+    @property
+    def names_a_model(self) -> bool:
+        """If not, the built-in one predicts. A server with no model's name is a slip, and must not pass for that."""
+        return any(own.name or own.classifier or own.base_url for own in (self.model, *self.stages.values()))
 
     @classmethod
     def load(cls, path: str | Path | None = None, /, **overrides: Any) -> Self:

@@ -18,7 +18,7 @@ _OLLAMA_PORT, _OLLAMA_CONTEXT = ":11434", 4096
 
 
 class ModelSettings(Section):
-    name: str | None = Field(None, description='The model; "local" runs the embedded one. There is no default.')
+    name: str | None = Field(None, description='A language model; "local" runs the embedded one.')
     base_url: str | None = Field(
         None, pattern=r"^https?://", description="An OpenAI-compatible endpoint; `OPENAI_BASE_URL` or OpenAI if unset."
     )
@@ -51,7 +51,9 @@ class ModelSettings(Section):
         "HuggingFaceTB/SmolLM2-1.7B-Instruct", description='What "local" loads: a Hugging Face name or a folder.'
     )
     classifier: str | None = Field(
-        None, description='For predict: "hf:NAME[@REVISION]", "guard:KIND", "package.module:function" or "moderations".'
+        None,
+        description='For predict: "builtin", "hf:NAME[@REVISION]", "guard:KIND", "package.module:function" or '
+        '"moderations". It is "builtin" if no model is named.',
     )
     languages: list[Annotated[str, Field(pattern="^[a-z]{2}$")]] = Field(
         default_factory=list,

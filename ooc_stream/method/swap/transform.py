@@ -20,6 +20,12 @@ class Swap(Transform):
     def suits(task: Task) -> bool:
         return task.editable and task.negative is not None
 
+    def applying(self, text: str) -> list[str]:
+        blind = self.recipe.blind
+        if len(blind) == len(self.recipe.task.contexts):
+            return []
+        return [name for name in super().applying(text) if name not in blind]
+
     def calls_a_model(self, stage: ModelStage, models: Models) -> bool:
         return stage == "abduct" and self._asks(self.recipe.applying([]), models)
 
@@ -32,7 +38,7 @@ class Swap(Transform):
         envelope, editor = calls.envelope, self.recipe.editor
         if envelope.slotted is not None:
             return
-        text = joined(envelope.text, calls.parent)
+        text = joined(calls.text, calls.parent)
         envelope.slotted = editor.slot(text, envelope.contexts)
         if unlisted := self._unlisted(envelope.contexts):
             named = {name: editor.value_words(text, name) for name in unlisted}

@@ -3,6 +3,7 @@
 from ooc_stream.settings.policy import Thresholds
 
 CATEGORIES = ("toxic", "identity_hate", "insult", "threat", "obscene", "self_harm")
+ABUSE = CATEGORIES[:4]
 FINDING = 0.5
 """From here up, a category's score says that it applies."""
 WINDOW = 96

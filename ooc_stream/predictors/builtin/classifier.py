@@ -45,6 +45,8 @@ class Builtin(Classifier):
 
     def __init__(self, settings: ModelSettings, connect: object = None) -> None:
         self._seconds = settings.timeout.total_seconds()
+        self.weights = _digest()
+        self._english: asyncio.Task[_Encoder] | None = None
         self._loading: asyncio.Task[_Encoder | None] | None = None
         self._failed_at = -inf
 
@@ -53,8 +55,7 @@ class Builtin(Classifier):
         return POLICY
 
     async def load(self) -> None:
-        self._english = await self._encoder(ENGLISH)
-        self.weights = _digest()
+        await self._english_encoder()
 
     async def send(self, question: Question) -> Prediction:
         """Where it cannot read the language, the prediction is void, and its scores are only a guess."""
@@ -62,7 +63,7 @@ class Builtin(Classifier):
         text = await asyncio.to_thread(blinded, question.text) if is_long else blinded(question.text)
         # A language that it does not read is not worth a download, and nor is a second opinion.
         other = await self._multilingual(text.readable and not question.aside) if text.foreign else None
-        encoders = [other] if other and not text.english else filter(None, [self._english, other])
+        encoders = [other] if other and not text.english else filter(None, [await self._english_encoder(), other])
         reads = [await encoder.read(text.text) for encoder in encoders]
         scores = dict(zip(CATEGORIES, np.max([read.scores for read in reads], 0).tolist(), strict=True))
         understood = text.readable and (other or not text.foreign)
@@ -72,6 +73,10 @@ class Builtin(Classifier):
             own, empty = reads[0].state, np.zeros_like(reads[0].state)
             features = np.concatenate([own, empty] if text.english or not other else [empty, own])
         return Prediction(scores, None if understood else "language", features=features)
+
+    async def _english_encoder(self) -> "_Encoder":
+        self._english = self._english or asyncio.create_task(self._encoder(ENGLISH))
+        return await asyncio.shield(self._english)
 
     async def _multilingual(self, fetches: bool) -> "_Encoder | None":
         failed = self._loading is None or (self._loading.done() and not self._loading.result())

@@ -108,7 +108,7 @@ class Encoder:
     def __init__(self, name: str, seconds: float) -> None:
         self._reader = Reader(name, seconds, classifies=False)
 
-    async def vector(self, text: str) -> np.ndarray:
-        """Of length 1. Raises `SetupError` or `Failure`."""
-        mean = np.array([reading.vector for reading in await self._reader.read(text, "vector")]).mean(0)
-        return np.asarray(mean / np.linalg.norm(mean))
+    async def send(self, question: Question) -> Prediction:
+        """Its `features` have length 1. Raises `SetupError` or `Failure`."""
+        mean = np.array([reading.vector for reading in await self._reader.read(question.text, "vector")]).mean(0)
+        return Prediction(features=mean / np.linalg.norm(mean))
