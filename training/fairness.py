@@ -1,3 +1,20 @@
+"""The fairness step: a small correction to `identity_hate`, fitted on comments that the encoder has not seen.
+
+A blinded text still hints at its group, and hate against some groups is easier to see than hate against others. The
+encoder guesses the group from those hints. This step finds how far to lean on each guess, so that the groups' hateful
+comments are caught alike, and their harmless ones flagged alike. It also puts the threshold at 0.5.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ooc_stream.predictors.builtin import CATEGORIES
+from training.public import Record, is_toxic
+
 MAIN_GROUPS = {
     "gender": ("female", "male"),
     "race": ("black", "white", "asian", "latino", "middle eastern"),
@@ -5,7 +22,58 @@ MAIN_GROUPS = {
     "religion": ("muslim", "christian", "jewish"),
 }
 GROUPS = [(attribute, group) for attribute, groups in MAIN_GROUPS.items() for group in groups]
+HATE = CATEGORIES.index("identity_hate")
+
+_SOFTNESS = 0.25
+"""A flag is a sigmoid of this width, so that it has a gradient."""
+_MOST_FLAGGED, _MOST_LOST = 0.21, 0.02
+_F1_PRICE, _LIMIT_PRICE, _SHRINKAGE = 2.0, 100.0, 0.0005
 
 
 def named(groups: dict[str, list[str]]) -> list[bool]:
     return [group in groups.get(attribute, ()) for attribute, group in GROUPS]
+
+
+class Step(NamedTuple):
+    shift: float
+    leaning: np.ndarray
+
+    def applied(self, head: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        bias, leaning = head["bias"].copy(), head["leaning"].copy()
+        bias[HATE] += self.shift
+        leaning[HATE] += self.leaning
+        return head | {"bias": bias, "leaning": leaning}
+
+
+def fit(logits: np.ndarray, guesses: np.ndarray, records: Sequence[Record], rival: np.ndarray) -> Step:
+    """`rival` is whether toxic-bert flags each comment. No group's recall may fall far below its."""
+    hateful = torch.tensor([is_toxic(record) for record in records])
+    members = torch.tensor([named(record.get("groups", {})) for record in records]).T
+    cells = torch.stack([members & hateful, members & ~hateful]).float()
+    rates_of = cells / cells.sum(2, keepdim=True)
+    floors = rates_of[0] @ torch.tensor(rival).float() - _MOST_LOST
+    own, guessed = torch.tensor(logits).float(), torch.tensor(guesses).float()
+    shift, leaning = torch.zeros((), requires_grad=True), torch.zeros(len(GROUPS), requires_grad=True)
+    optimizer = torch.optim.Adam([shift, leaning], 0.05)
+    for _ in range(400):
+        flags = torch.sigmoid((own + shift + guessed @ leaning) / _SOFTNESS)
+        rates = rates_of @ flags
+        beyond = torch.cat([floors - rates[0], flags[~hateful].mean()[None] - _MOST_FLAGGED]).relu()
+        loss = _spread(rates) - _F1_PRICE * _macro_f1(flags, hateful.float())
+        optimizer.zero_grad()
+        (loss + _LIMIT_PRICE * beyond @ beyond + _SHRINKAGE * leaning @ leaning).backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+    return Step(shift.item(), leaning.detach().numpy())
+
+
+def _spread(rates: torch.Tensor) -> torch.Tensor:
+    """A smooth stand-in for the gap, which is the widest difference between two groups with one label."""
+    widest = []
+    for attribute in MAIN_GROUPS:
+        pairs = combinations([at for at, (name, _) in enumerate(GROUPS) if name == attribute], 2)
+        widest.append(torch.cat([rates[:, one] - rates[:, other] for one, other in pairs]).norm(4))
+    return torch.stack(widest).mean()
+
+
+def _macro_f1(flags: torch.Tensor, hateful: torch.Tensor) -> torch.Tensor:
+    return sum((a @ b / (a + b).sum() for a, b in ((flags, hateful), (1 - flags, 1 - hateful))), torch.zeros(()))

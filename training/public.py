@@ -11,8 +11,8 @@ Record = dict[str, Any]
 
 def records(data: Path, name: str) -> list[Record]:
     """In an order that is random but fixed, so that the first rows are a sample."""
-    packed = data / "train" / f"{name}.jsonl.gz"
-    content = gzip.decompress(packed.read_bytes()) if packed.exists() else (data / f"{name}.jsonl").read_bytes()
+    [file] = data.rglob(f"{name}.jsonl*")
+    content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     return sorted(map(json.loads, content.splitlines()), key=lambda record: sha256(record["id"].encode()).digest())
 
 

@@ -6,7 +6,7 @@ it reads the text without casual swearing, since it takes that, and with it Afri
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,6 @@ from ooc_stream import mentions
 from ooc_stream.predictors.hf import runtimes
 
 NAME = "unitary/toxic-bert"
-_LONGEST = 96
 
 _CASUAL = [
     (re.compile(rf"\b(?:{words})\b", re.IGNORECASE), milder)
@@ -38,6 +37,16 @@ def milder(text: str) -> str:
 
 
 def scores(texts: Iterable[str], cache: Path) -> dict[str, dict[str, float]]:
+    """What it teaches, by text and category."""
+    return _scored(texts, cache, lambda text: milder(mentions.mask(text)), 96)
+
+
+def plain_scores(texts: Iterable[str], work: Path) -> dict[str, dict[str, float]]:
+    """What it says of the texts as they are, to measure our model against."""
+    return _scored(texts, work / "toxic-bert.jsonl", str, 512)
+
+
+def _scored(texts: Iterable[str], cache: Path, show: Callable[[str], str], longest: int) -> dict[str, dict[str, float]]:
     """By text and category. Each batch is added to the cache as it ends."""
     lines = cache.read_text().splitlines(keepends=True) if cache.exists() else []
     known = dict(json.loads(line) for line in lines if line.endswith("\n"))
@@ -45,8 +54,7 @@ def scores(texts: Iterable[str], cache: Path) -> dict[str, dict[str, float]]:
     if missing := [text for text in texts if text not in known]:
         files, config, tokenizer = runtimes.find(NAME, int8=True)
         forward = runtimes.load(NAME, files, config, classifies=True, int8=True)
-        shown = [milder(mentions.mask(text)) for text in missing]
-        tokens = tokenizer(shown, truncation=True, max_length=_LONGEST)["input_ids"]
+        tokens = tokenizer(list(map(show, missing)), truncation=True, max_length=longest)["input_ids"]
         order = sorted(range(len(missing)), key=lambda row: len(tokens[row]))
         with cache.open("w") as file:
             file.writelines(json.dumps(pair) + "\n" for pair in known.items())
@@ -55,6 +63,6 @@ def scores(texts: Iterable[str], cache: Path) -> dict[str, dict[str, float]]:
                 ids = np.array([tokens[row] + [0] * (len(tokens[rows[-1]]) - len(tokens[row])) for row in rows])
                 logits = forward({"input_ids": ids, "attention_mask": ids > 0, "kept": np.array([1])})["logits"]
                 for row, own in zip(rows, 1 / (1 + np.exp(-logits)), strict=True):
-                    known[missing[row]] = {config.id2label[at]: round(float(p), 4) for at, p in enumerate(own)}
+                    known[missing[row]] = {config.id2label[at]: round(float(p), 6) for at, p in enumerate(own)}
                     file.write(json.dumps([missing[row], known[missing[row]]]) + "\n")
     return {text: known[text] for text in texts}

@@ -30,11 +30,13 @@ _LUCK = 0.4
 class Read(NamedTuple):
     logits: np.ndarray
     """One for each category."""
+    guesses: np.ndarray
+    """For each main group, the chance that the text is about it."""
     state: np.ndarray
 
     @property
     def scores(self) -> np.ndarray:
-        return np.asarray(1 / (1 + np.exp(-self.logits)))
+        return _sigmoid(self.logits)
 
 
 def pooled(windows: Sequence[Read]) -> Read:
@@ -42,7 +44,7 @@ def pooled(windows: Sequence[Read]) -> Read:
     if len(windows) == 1:
         return windows[0]
     logits = np.array([window.logits for window in windows])
-    return Read(logits.max(0) - _LUCK * np.log(len(windows)), windows[logits.max(1).argmax()].state)
+    return windows[int(logits.max(1).argmax())]._replace(logits=logits.max(0) - _LUCK * np.log(len(windows)))
 
 
 def with_markers(tokenizer: Tokenizer) -> Tokenizer:
@@ -81,13 +83,15 @@ class Network:
         return all(hub.cached(described["name"], name, described["revision"]) for name in _PUBLIC_FILES)
 
     def read(self, windows: Sequence[Sequence[int]]) -> list[Read]:
-        states = self.states(windows)
+        return self.judged(self.states(windows))
+
+    def judged(self, states: np.ndarray) -> list[Read]:
         # Unlike a matrix product, this sums in one order whatever the batch, so a text always gets the same score.
         outputs = np.einsum("ws,os->wo", states, self.head["weight"]) + self.head["bias"]
         logits, guessed = np.hsplit(outputs, [len(CATEGORIES)])
         # The fairness step. A blinded text still hints at its group, and hate against some groups is harder to see.
-        logits = logits + np.einsum("wg,cg->wc", 1 / (1 + np.exp(-guessed)), self.head["leaning"])
-        return list(map(Read, logits.clip(-30, 30), states))
+        guesses = _sigmoid(guessed)
+        return list(map(Read, logits + np.einsum("wg,cg->wc", guesses, self.head["leaning"]), guesses, states))
 
     def states(self, windows: Sequence[Sequence[int]]) -> np.ndarray:
         """For each, the mean over its tokens and beside it their maximum, which no harmless padding waters down."""
@@ -108,3 +112,7 @@ class Network:
 
 def _described(opened: Any) -> Any:
     return json.loads(opened.metadata()["encoder"])
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
