@@ -22,6 +22,8 @@ from tests.support.processes import ROOT
 PARTS = {
     "hop": "CPU for one hop through a stage, against the peers",
     "cpu": "verdicts per CPU-second, against Algorithm 1 on the peers",
+    "builtin": "the built-in model through run, serve and Kafka, against toxic-bert",
+    "padding": "padded abuse and long harmless comments, with toxic-bert",
     "classifier": "protected verdicts per CPU-second from toxic-bert, against transformers' pipeline",
     "quota": "verdicts per minute under one quota, against a peer",
     "kill": "calls paid twice after kill -9, against the peers",

@@ -1,5 +1,6 @@
 """The items. Rows are used round and round, each time with a new number, since a repeated text would be free."""
 
+import gzip
 import itertools
 from functools import cache
 
@@ -39,6 +40,7 @@ def records(count, texts=None, start=0):
     return ((row["id"].encode(), orjson.dumps(row)) for row in rows(count, texts, start))
 
 
-def read(name):
-    path = DATA / f"{name}.jsonl" if DATA.is_dir() else ROOT / "examples/comments.jsonl"
-    return [orjson.loads(line)["text"] for line in path.read_bytes().splitlines()]
+def read(name, label=None):
+    path = next(DATA.rglob(f"{name}.jsonl*")) if DATA.is_dir() else ROOT / "examples/comments.jsonl"
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as lines:
+        return [row["text"] for row in map(orjson.loads, lines) if label in (None, row.get("label"))]

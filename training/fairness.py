@@ -5,15 +5,19 @@ encoder guesses the group from those hints. This step finds how far to lean on e
 comments are caught alike, and their harmless ones flagged alike. It also puts the threshold at 0.5.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
-from ooc_stream.predictors.builtin import CATEGORIES
-from training.public import Record, is_toxic
+from ooc_stream.predictors.builtin import CATEGORIES, FINDING
+from ooc_stream.predictors.builtin.network import Network
+from training import teacher
+from training.public import is_toxic, records
+from training.reading import reads
 
 MAIN_GROUPS = {
     "gender": ("female", "male"),
@@ -34,9 +38,37 @@ def named(groups: dict[str, list[str]]) -> list[bool]:
     return [group in groups.get(attribute, ()) for attribute, group in GROUPS]
 
 
+def main_groups(groups: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    return {name: [group for group in main if group in groups.get(name, ())] for name, main in MAIN_GROUPS.items()}
+
+
+class Sample(NamedTuple):
+    records: np.ndarray
+    logits: np.ndarray
+    """Of `identity_hate`, with no leaning."""
+    guesses: np.ndarray
+    rival: np.ndarray
+    """Whether toxic-bert flags each comment."""
+
+    @classmethod
+    def of(cls, network: Network, data: Path, work: Path) -> Self:
+        rows = records(data, "measuring_hate")
+        texts = [row["text"] for row in rows]
+        network.head["leaning"] = np.zeros_like(network.head["leaning"])
+        found, rival = reads(network, texts), teacher.plain_scores(texts, work)
+        logits, guesses = np.array([read.logits[HATE] for read in found]), np.array([read.guesses for read in found])
+        return cls(np.array(rows), logits, guesses, np.array([rival[text]["identity_hate"] >= FINDING for text in texts]))
+
+    def where(self, rows: np.ndarray) -> Self:
+        return self._make(part[rows] for part in self)
+
+
 class Step(NamedTuple):
     shift: float
     leaning: np.ndarray
+
+    def flags(self, sample: Sample) -> np.ndarray:
+        return np.asarray(sample.logits + self.shift + sample.guesses @ self.leaning >= 0)
 
     def applied(self, head: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         bias, leaning = head["bias"].copy(), head["leaning"].copy()
@@ -45,10 +77,11 @@ class Step(NamedTuple):
         return head | {"bias": bias, "leaning": leaning}
 
 
-def fit(logits: np.ndarray, guesses: np.ndarray, records: Sequence[Record], rival: np.ndarray) -> Step:
-    """`rival` is whether toxic-bert flags each comment. No group's recall may fall far below its."""
-    hateful = torch.tensor([is_toxic(record) for record in records])
-    members = torch.tensor([named(record.get("groups", {})) for record in records]).T
+def fit(sample: Sample) -> Step:
+    """No group's recall may fall far below toxic-bert's."""
+    rows, logits, guesses, rival = sample
+    hateful = torch.tensor([is_toxic(record) for record in rows])
+    members = torch.tensor([named(record.get("groups", {})) for record in rows]).T
     cells = torch.stack([members & hateful, members & ~hateful]).float()
     rates_of = cells / cells.sum(2, keepdim=True)
     floors = rates_of[0] @ torch.tensor(rival).float() - _MOST_LOST

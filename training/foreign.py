@@ -83,3 +83,4 @@ _RULES: dict[str, tuple[Callable[[Record], Targets], float, float]] = {
     "hatecheck_languages": (_templates, 0.5, 1),
 }
 """Each set's targets, and the chance that a toxic and a harmless row is drawn for a pass."""
+REAL = [name for name in _RULES if name != "hatecheck_languages"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ooc_stream.predictors.builtin.blinding import blinded
 from ooc_stream.predictors.builtin.classifier import by_length
-from ooc_stream.predictors.builtin.network import Network
+from ooc_stream.predictors.builtin.network import Network, Read, pooled
 from ooc_stream.predictors.builtin.windows import windows
 
 
@@ -18,3 +18,7 @@ def states(network: Network, texts: Sequence[str]) -> list[np.ndarray]:
     for batch in by_length(flat):
         found[batch] = network.states([flat[at] for at in batch])
     return np.split(found, np.cumsum([len(own) for own in cut])[:-1])
+
+
+def reads(network: Network, texts: Sequence[str]) -> list[Read]:
+    return [pooled(network.judged(own)) for own in states(network, texts)]
