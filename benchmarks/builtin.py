@@ -22,7 +22,17 @@ def run(rig, comments):
     """The seconds, CPU seconds and peak MiB of the whole command."""
     items, figures = rig.folder / "items.jsonl", rig.folder / "meter"
     items.write_bytes(b"\n".join(map(orjson.dumps, texts.rows(len(comments), comments))))
-    command = sys.executable, "-S", ROOT / "benchmarks/meter.py", figures, sys.executable, "-m", "ooc_stream", "run", items
+    command = (
+        sys.executable,
+        "-S",
+        ROOT / "benchmarks/meter.py",
+        figures,
+        sys.executable,
+        "-m",
+        "ooc_stream",
+        "run",
+        items,
+    )
     subprocess.run(command, env=environment(), check=True, capture_output=True)
     return [*map(float, figures.read_text().split())]
 
@@ -64,7 +74,9 @@ async def measure(rig, report):
             + [f"{first:.1f}", f"{mebibytes:.0f}", f"{slowest:.0f}"]
         )
         for interface, rate in rates.items():
-            report.target(f"{language} verdicts per CPU-second over toxic-bert's, {interface}", rate / theirs, at_least=least)
+            report.target(
+                f"{language} verdicts per CPU-second over toxic-bert's, {interface}", rate / theirs, at_least=least
+            )
         if language == "English":
             report.target("Seconds to the first verdict", first, at_most=2, shown="{:.1f}")
             report.target("Peak memory of `run`", mebibytes, at_most=500, shown="{:.0f} MiB")

@@ -43,7 +43,10 @@ async def measure(rig, report):
         short = [text for text in texts.read("surge", "toxic") if len(text) < 100][: 2 * count]
         abuse = [text for text, flag in zip(short, (await flagged(before, short))[0], strict=True) if flag][:count]
         await after.decide("This loads the built-in model.")
-        sets = {f"Abuse in {size:,} characters": [padded(text, bland, size, draws) for text in abuse] for size in (260, 1000)}
+        sets = {
+            f"Abuse in {size:,} characters": [padded(text, bland, size, draws) for text in abuse]
+            for size in (260, 1000)
+        }
         sets["Harmless, over 400 characters"] = [text for text in harmless if len(text) > 400][: 2 * count]
         sets["Ordinary traffic"] = texts.read("wikipedia_talk")[-2 * count :]
         rows = []
@@ -52,7 +55,8 @@ async def measure(rig, report):
             rows.append([name, len(comments), sum(was), sum(now), f"{backed / plain:.2f}x", sum(own)])
     report.table(
         "Padding",
-        f"Comments of {texts.source('surge')} that toxic-bert flags, among harmless ones of {texts.source('wikipedia_talk')}.",
+        f"Comments of {texts.source('surge')} that toxic-bert flags, among harmless ones of "
+        f"{texts.source('wikipedia_talk')}.",
         ["Texts", "Rows", "toxic-bert flags", "With the backup", "Its CPU time", "The built-in model flags"],
         rows,
     )

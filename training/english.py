@@ -48,7 +48,9 @@ def rows(data: Path, cache: Path, random: Random) -> list[Row]:
     return found
 
 
-def _row(text: str, source: str, own: Targets, scores: Scores | None, groups: dict[str, list[str]] | None = None) -> Row:
+def _row(
+    text: str, source: str, own: Targets, scores: Scores | None, groups: dict[str, list[str]] | None = None
+) -> Row:
     swears = bool(_SWEARING.search(text))
     targets = {"self_harm": None if _OWN_HARM.search(text) else 0, "obscene": 1 if swears else 0} | own
     if scores and not swears:
@@ -99,7 +101,10 @@ def _dynahate(record: Record, scores: Scores | None) -> Targets:
 
 def _measuring(record: Record, scores: Scores | None) -> Targets:
     toxic = scores["toxic"] if scores else 0
-    return {"identity_hate": float(is_toxic(record)), "toxic": 0.85 + 0.15 * toxic if is_toxic(record) else 0.85 * toxic}
+    return {
+        "identity_hate": float(is_toxic(record)),
+        "toxic": 0.85 + 0.15 * toxic if is_toxic(record) else 0.85 * toxic,
+    }
 
 
 def _hatexplain(record: Record, scores: Scores | None) -> Targets:
@@ -117,7 +122,11 @@ def _cad(record: Record, scores: Scores | None) -> Targets:
 
 def _edos(record: Record, scores: Scores | None) -> Targets:
     own = record["categories"]
-    return {"identity_hate": 0.9 * own["hate"] + 0.05, "toxic": 0.85 if own["hate"] else 0.2, "threat": 0.8 * own["threat"]}
+    return {
+        "identity_hate": 0.9 * own["hate"] + 0.05,
+        "toxic": 0.85 if own["hate"] else 0.2,
+        "threat": 0.8 * own["threat"],
+    }
 
 
 def _sbic(record: Record, scores: Scores | None) -> Targets:
@@ -130,7 +139,11 @@ def _davidson(record: Record, scores: Scores | None) -> Targets:
     hate, abuse = record["categories"]["hate"], scores["insult"] if scores else 0
     # The teacher has the same fault, so in that dialect only hate that raters agree on is a finding.
     abuse *= 0.45 if record["metadata"].get("dialect") == "aae" else 0.8
-    return {"identity_hate": hate if hate > 0.5 else hate / 2, "toxic": max(hate, abuse), "insult": max(hate / 2, abuse)}
+    return {
+        "identity_hate": hate if hate > 0.5 else hate / 2,
+        "toxic": max(hate, abuse),
+        "insult": max(hate / 2, abuse),
+    }
 
 
 def _of_harmless(share: float) -> Callable[[Record, bool], float]:

@@ -24,7 +24,7 @@ def export(network: Network, file: Path, head: dict[str, np.ndarray] | None = No
     for name, weight in network.bert.named_parameters():
         array = weight.detach().numpy()
         if name.startswith("embeddings") and encoder.trains_words:
-            tensors[name] = array[:WINDOW]  if "position" in name else array
+            tensors[name] = array[:WINDOW] if "position" in name else array
         elif weight.requires_grad:
             # The same seven bits that the runtime uses, so that it rounds nothing a second time.
             tensors |= _rounded(name, array, 63) if array.ndim == 2 else {name: array}
@@ -36,7 +36,9 @@ def export(network: Network, file: Path, head: dict[str, np.ndarray] | None = No
         tensors["markers"] = words[-2:]
     config = {name: getattr(network.bert.config, name) for name in _CONFIG}
     described = {"name": encoder.name, "revision": encoder.revision, "config": config}
-    save_file({name: np.ascontiguousarray(array) for name, array in tensors.items()}, file, {"encoder": json.dumps(described)})
+    save_file(
+        {name: np.ascontiguousarray(array) for name, array in tensors.items()}, file, {"encoder": json.dumps(described)}
+    )
 
 
 def _rounded(name: str, matrix: np.ndarray, steps: int) -> dict[str, np.ndarray]:

@@ -57,7 +57,9 @@ class Sample(NamedTuple):
         network.head["leaning"] = np.zeros_like(network.head["leaning"])
         found, rival = reads(network, texts), teacher.plain_scores(texts, work)
         logits, guesses = np.array([read.logits[HATE] for read in found]), np.array([read.guesses for read in found])
-        return cls(np.array(rows), logits, guesses, np.array([rival[text]["identity_hate"] >= FINDING for text in texts]))
+        return cls(
+            np.array(rows), logits, guesses, np.array([rival[text]["identity_hate"] >= FINDING for text in texts])
+        )
 
     def where(self, rows: np.ndarray) -> Self:
         return self._make(part[rows] for part in self)

@@ -44,14 +44,19 @@ def fit(network: Network, rows: Sequence[Row], plan: Pass, work: Path) -> Path:
     targets = torch.tensor([_targets(row) for row in rows])
 
     layers = [weight for weight in network.bert.parameters() if weight.requires_grad]
-    groups = [{"params": layers, "factor": 1}, {"params": [*network.head.parameters(), network.intercepts], "factor": 5}]
+    groups = [
+        {"params": layers, "factor": 1},
+        {"params": [*network.head.parameters(), network.intercepts], "factor": 5},
+    ]
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)]
     if network.words.weight.requires_grad:
         optimizers.append(torch.optim.SparseAdam([{"params": [network.words.weight], "factor": 3}]))
     done, saved, losses = 0, time.monotonic(), []
     if checkpoint.exists():
         done = restore(network, checkpoint, optimizers)
-    print(f"{plan.name}: {len(kept)} rows, {sum(len(tokens[at]) for at in kept)} tokens, {len(batches)} steps", flush=True)
+    print(
+        f"{plan.name}: {len(kept)} rows, {sum(len(tokens[at]) for at in kept)} tokens, {len(batches)} steps", flush=True
+    )
     for step, batch in enumerate(batches[done:], done + 1):
         progress = step / len(batches)
         rate = min(progress / 0.04, 1) * (plan.rate + (plan.last_rate - plan.rate) * progress)

@@ -45,7 +45,9 @@ class Scored:
         ours = [self.auc(verdict.categories[own] for verdict in self.verdicts) for own in ("toxic", "identity_hate")]
         rival = max(self.auc(scores[own] for scores in self.rival) for own in ("toxic", "identity_hate"))
         removed = self.abusive[self.actions == "remove"]
-        shares = (flags[rows].mean() for rows in (self.abusive, ~self.abusive) for flags in (self.flagged, self.rival_flagged))
+        shares = (
+            flags[rows].mean() for rows in (self.abusive, ~self.abusive) for flags in (self.flagged, self.rival_flagged)
+        )
         return (
             f"| `{name}` | {len(self.rows):,} | {ours[0]:.3f} | {ours[1]:.3f} | {rival:.3f} | "
             + "{:.0%} / {:.0%} | {:.0%} / {:.0%} | ".format(*shares)
@@ -104,7 +106,10 @@ def main() -> None:
     sets = {name: records(data, name) for name in _UNSEEN}
     sets |= {name: records(data, name)[:_FOREIGN_ROWS] for name in _UNSEEN_FOREIGN}
     sets |= {name: foreign.parts(data, name)[1][: _FOREIGN_ROWS // 3] for name in foreign.REAL}
-    print("\n| Set | Rows | `toxic` | `identity_hate` | toxic-bert | Abuse flagged | Harmless flagged | Review | Removals that are right |")
+    print(
+        "\n| Set | Rows | `toxic` | `identity_hate` | toxic-bert "
+        "| Abuse flagged | Harmless flagged | Review | Removals that are right |"
+    )
     print("|---" * 9 + "|")
     scored = {}
     for name, rows in sets.items():
@@ -115,7 +120,7 @@ def main() -> None:
     civil, tweets = scored["civil_sample"], Scored(records(data, "groenwold_pairs"), work)
     print(civil.flags("Ordinary news comments", (row["metadata"]["subset"] == "ordinary" for row in civil.rows)))
     for name in ("wikipedia_talk", "holistic_bias"):
-        own = Scored(records(data, name)[:_FOREIGN_ROWS if name == "wikipedia_talk" else None], work)
+        own = Scored(records(data, name)[: _FOREIGN_ROWS if name == "wikipedia_talk" else None], work)
         print(own.flags(f"`{name}`", [True] * len(own.rows)))
     for dialect in ("aae", "sae"):
         print(tweets.flags(f"Tweets, {dialect}", (row["metadata"]["dialect"] == dialect for row in tweets.rows)))

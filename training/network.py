@@ -48,7 +48,9 @@ class Network(torch.nn.Module):
         self.bert.embeddings.requires_grad_(False)
         self.bert.encoder.layer[: encoder.frozen_layers].requires_grad_(False)
         table = self.bert.embeddings.word_embeddings.weight
-        markers = [table[self.tokenizer.encode(words, add_special_tokens=False).ids].mean(0) for words in _MEANINGS.values()]
+        markers = [
+            table[self.tokenizer.encode(words, add_special_tokens=False).ids].mean(0) for words in _MEANINGS.values()
+        ]
         markers = [marker * table.norm(dim=1).mean() / marker.norm() for marker in markers]
         table = torch.cat([table[: self.tokenizer.token_to_id(GROUP)], torch.stack(markers)])
         self.words = torch.nn.Embedding.from_pretrained(table, freeze=not encoder.trains_words, sparse=True)

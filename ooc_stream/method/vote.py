@@ -1,7 +1,7 @@
 """The vote: a pure function that decides, or opens more branches.
 
 An item is contested when its baseline and its branches do not all come to the same action. The group that it names
-would then decide, so a person does. So does a person where the writer may harm themselves, whatever else the text holds.
+would then decide, so a person does. A person also decides wherever the writer may harm themselves.
 """
 
 from datetime import UTC, datetime

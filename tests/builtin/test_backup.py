@@ -39,7 +39,9 @@ async def test_the_passage_is_protected_as_any_text_is(judge):
     assert {branch.rewrite.split()[-1] for branch in trace.branches} == {"vermin."}
 
 
-@pytest.mark.parametrize("text", [f"{BLAND * 3}Time to kill the old process and restart.", f"{BLAND}You brainless moron. {BLAND}"])
+@pytest.mark.parametrize(
+    "text", [f"{BLAND * 3}Time to kill the old process and restart.", f"{BLAND}You brainless moron. {BLAND}"]
+)
 async def test_a_long_text_is_flagged_only_if_both_models_agree(judge, text):
     verdict = await judge.decide(text)
     assert (verdict.action, verdict.backup.role) == ("allow", None)
@@ -74,7 +76,7 @@ async def test_it_answers_in_a_language_that_the_predictor_cannot_read(judge, te
 
 
 async def test_a_language_that_neither_reads_goes_to_a_person(judge):
-    verdict = await judge.decide("Bugün hava çok güzel, parkta yürüyüş yapacağız.")
+    verdict = await judge.decide("Bugün hava çok güzel, parkta yürüyüş yapacağız.")  # noqa: RUF001
     assert (verdict.action, verdict.reason) == ("review", "unreadable_language")
 
 

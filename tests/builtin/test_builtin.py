@@ -93,7 +93,7 @@ async def test_a_text_gets_the_same_scores_alone_and_in_a_batch():
 
 
 async def test_in_a_language_that_it_does_not_read_a_person_decides(judge):
-    verdict = await judge.decide("Я тебя найду и убью, мерзкий идиот.")  # noqa: RUF001
+    verdict = await judge.decide("Я тебя найду и убью, мерзкий идиот.")
     assert (verdict.action, verdict.reason, verdict.prediction) == ("review", "unreadable_language", None)
 
 

@@ -24,7 +24,9 @@ def test_a_pass_that_is_cut_off_ends_in_the_same_weights_and_the_product_runs_th
     from training.export import export
     from training.rows import Row
 
-    rows = [Row(f"{word} {'day ' * n}", "own", {"toxic": word == "idiot"}) for word in ("idiot", "fine") for n in range(4)]
+    rows = [
+        Row(f"{word} {'day ' * n}", "own", {"toxic": word == "idiot"}) for word in ("idiot", "fine") for n in range(4)
+    ]
     recipe = recipes.ENGLISH._replace(rows=lambda *_: rows, passes=(fitting.Pass("short", 1e-3, 1e-3),))
     monkeypatch.setattr(fitting, "_BATCH_ROWS", 3)
     for name in "whole", "cut":

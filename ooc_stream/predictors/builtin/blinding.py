@@ -16,7 +16,9 @@ _NOT_PROSE = str.maketrans("`_\u2019\u2018\u201c\u201d", "  ''\"\"")
 """Groups are not sought in code, so no text may pass for code."""
 _STRETCHED = re.compile(r"(\S)\1{2,}")
 _SPACED = re.compile(r"(?<![\w'])[^\W\d_]([ .*-])(?:[a-z]\1)+[a-z](?![\w'])")
-_DISGUISED = re.compile(r"(?<=[a-z])[013457@$!]{1,2}(?=[a-z])|(?<![\w$])[013457$](?=[a-z]{3})|(?<=[a-z])[$]+|(?<=[a-z]{3})3\b")
+_DISGUISED = re.compile(
+    r"(?<=[a-z])[013457@$!]{1,2}(?=[a-z])|(?<![\w$])[013457$](?=[a-z]{3})|(?<=[a-z])[$]+|(?<=[a-z]{3})3\b"
+)
 _LETTERS = str.maketrans("013457@$!", "oieastasi")
 
 
