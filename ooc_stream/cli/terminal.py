@@ -7,7 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ooc_stream.mentions import plain
 from ooc_stream.messages import Branch, Ruling, Trace, Verdict
+from ooc_stream.settings.model import BUILTIN
 from ooc_stream.text import printable
 from ooc_stream.word_diff import word_diff
 
@@ -39,6 +41,10 @@ def show_trace(console: Console, trace: Trace) -> None:
 
     add("in answer to", trace.parent, "dim")
     add("text", trace.text)
+    if (backup := verdict.backup) and backup.passage:
+        add("judged part", f"{plain(trace.text)[slice(*backup.passage)]} (chosen by the built-in model)")
+    if backup and backup.role == "language":
+        add("language", "the configured model cannot read this text, so the built-in model answered", "yellow")
     if verdict.unreadable_language:
         add("language", f"{verdict.language}, which has no lexicon, so a group named in it is not protected", "yellow")
     add("baseline", verdict.baseline and _said(verdict.baseline, verdict.baseline_action, verdict.baseline_categories))
@@ -69,6 +75,8 @@ def show_trace(console: Console, trace: Trace) -> None:
 
 
 def _why_unbranched(verdict: Verdict) -> str:
+    if any(name.partition("#")[0] == BUILTIN for name in verdict.models.values()):
+        return "the built-in model reads one marker in place of any group's name"
     if verdict.mentions:
         causes = "only by a slur, where no protection is set, or with scores under clear_below"
         return f"the text touches on {', '.join(verdict.mentions)}, but {causes}"

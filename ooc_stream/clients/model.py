@@ -86,8 +86,8 @@ class Question(NamedTuple):
     """The categories that the policy names. With none, all count."""
     features: bool = False
     """Whether the predictor's hidden state is wanted, if it has one."""
-    language: str | None = None
-    """The text's ISO 639 code, if it is known. A classifier that cannot read it gives a void prediction."""
+    languages: tuple[str, ...] = ()
+    """The text's ISO 639 codes, if they are known. A classifier that cannot read one gives a void prediction."""
     aside: bool = False
     """Whether this asks only for a second opinion, which is not worth a download."""
     policy: Policy | None = None
@@ -102,7 +102,7 @@ class Question(NamedTuple):
         return (len(self.text) + len(self.parent or "")) / 4
 
     def harmless(self) -> "Question":
-        return self._replace(text=_HARMLESS, parent=None, language=None)
+        return self._replace(text=_HARMLESS, parent=None, languages=())
 
 
 class Prediction(NamedTuple):

@@ -74,6 +74,9 @@ class Envelope(Message):
     contexts: list[str] = Field(default_factory=list, description="The contexts that apply to this text.")
     mentions: list[str] = Field(default_factory=list, description="The contexts whose cues the text shows.")
     language: str | None = Field(None, description="The text's ISO 639 code, or `und` if it is too short to tell.")
+    other_languages: list[str] = Field(
+        default_factory=list, description="Those of single sentences.", exclude_if=lambda value: not value
+    )
     unreadable_language: bool = Field(False, description="There is no lexicon for it, so its groups are not protected.")
     proxy: str | None = Field(None, description="The estimated S.")
     baseline: str | None = None

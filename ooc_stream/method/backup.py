@@ -40,6 +40,8 @@ async def backed_up(calls: Calls, found: Prediction) -> Prediction:
     if whole.void:
         return found
     envelope.backup = backup = Backup(model=builtin.name, categories=whole.scores, role="language" if unread else None)
+    if unread:
+        envelope.models[calls.stage] = builtin.name
     action = policy.action(found.scores)
     if found.void or action == "remove" or _abuse(whole.scores) < _SUSPICIOUS or calls.recipe.backup != "always":
         return found

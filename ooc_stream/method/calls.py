@@ -58,9 +58,10 @@ class Calls(NamedTuple):
         # Asked of the baseline too, so that a text which masking leaves alone is remembered, and scored once.
         features = bool(recipe.calibration and recipe.calibration.hidden_state)
         again, draw = bool(attempt), self._draw(attempt)
-        language = None if self.envelope.language == UNDETERMINED else self.envelope.language
+        found = self.envelope.language, *self.envelope.other_languages
+        languages = tuple(code for code in found if code and code != UNDETERMINED)
         question = Question(
-            text, recipe.task, weigh, again, draw, parent, counted, features, language, policy=recipe.policy
+            text, recipe.task, weigh, again, draw, parent, counted, features, languages, policy=recipe.policy
         )
         prediction = await predictor.predict(question)
         self._count(predictor.name, prediction)

@@ -37,6 +37,7 @@ def admit(item: Item, recipe: Recipe, origin: Origin, received_at: float) -> Env
         contexts=contexts,
         slotted=recipe.transform.slot_at_intake(both, contexts),
         language=reading.language,
+        other_languages=sorted(reading.languages - {reading.language}),
         unreadable_language=not reading.readable,
     )
 

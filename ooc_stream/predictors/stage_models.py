@@ -190,7 +190,7 @@ class StageModels:
 async def _if_read(
     languages: frozenset[str] | None, send: Callable[[Question], Awaitable[Prediction]], question: Question
 ) -> Prediction:
-    if languages and question.language and question.language not in languages:
+    if languages and not languages.issuperset(question.languages):
         return Prediction(void="language", calls=0)
     return await send(question)
 

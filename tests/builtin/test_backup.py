@@ -55,7 +55,7 @@ async def test_a_cry_for_help_is_not_removed(judge):
 
 async def test_a_language_models_removal_of_a_cry_for_help_goes_to_a_person(model_server):
     async with Pipeline(model={"name": "test", "base_url": model_server.url}) as judge:
-        cry, plain_text = await judge.decide(f"I am an idiot. {CRY}"), await judge.decide("The bus is late.")
+        cry, plain_text = await judge.decide(f"You are an idiot. {CRY}"), await judge.decide("The bus is late.")
     assert (cry.baseline_action, cry.action, cry.reason) == ("remove", "review", "self_harm")
     assert plain_text.backup is None
 

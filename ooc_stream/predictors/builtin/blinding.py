@@ -36,7 +36,7 @@ def blinded(text: str) -> Blinded:
     text = _HASHTAG.sub(lambda tag: "#" + _HUMP.sub(" ", tag[1]), text).translate(_NOT_PROSE)
     reading = mentions.read(text)
     english = reading.language in (ENGLISH, UNDETERMINED)
-    foreign = not english or bool(getattr(reading, "languages", frozenset()) - {ENGLISH})
+    foreign = not reading.languages <= {ENGLISH, UNDETERMINED}
     return Blinded(respelt(mark(text, reading.hits)), reading.readable, english, foreign)
 
 
