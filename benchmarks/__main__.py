@@ -31,6 +31,8 @@ PARTS = {
     "scale": "from one replica of each stage to three",
     "auditing": "audit against pandas with Fairlearn",
     "serve": "the HTTP API: against FastAPI, with toxic-bert, and overloaded",
+    "serve_models": "the HTTP API's start, cost and latency with the built-in model and toxic-bert",
+    "crowding": "short texts over HTTP, while another client sends the largest batches",
     "endpoints": "each route of the HTTP API, on small and large requests",
     "sharing": "three replicas of each stage on one quota of requests or tokens",
     "memory": "each worker's memory under a small and a large backlog",
@@ -44,7 +46,7 @@ def main():
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        epilog="parts:\n" + "\n".join(f"  {name:10}{summary}" for name, summary in PARTS.items()),
+        epilog="parts:\n" + "\n".join(f"  {name:14}{summary}" for name, summary in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="all if none is named")

@@ -32,6 +32,7 @@ CONTENDERS = {
 NO_SERVER = "No server: `Pipeline.decide` alone"
 INSTANT = "benchmarks.peers.route:instant"
 MODELS = {"`unitary/toxic-bert`": "hf:unitary/toxic-bert", "A stand-in, 10 ms a text": "benchmarks.peers.route:slow"}
+REAL_MODELS = {"The built-in model": "builtin", "`unitary/toxic-bert`": "hf:unitary/toxic-bert"}
 
 
 class Target:
@@ -97,8 +98,8 @@ class InProcess(Target):
 
 
 @asynccontextmanager
-async def started(rig, classifier, source, peer=None):
-    port, env = free_port(), variables(stages={"predict": {"classifier": classifier}})
+async def started(rig, classifier, source, peer=None, **settings):
+    port, env = free_port(), variables(stages={"predict": {"classifier": classifier}}, **settings)
     command = ["benchmarks.peers.route", peer, port] if peer else ["ooc_stream", "serve", "--port", port]
     with rig.processes() as processes:
         server = processes.spawn(sys.executable, "-m", *command, env=env)
@@ -164,7 +165,7 @@ async def load(rig, report):
                 cuts = quantiles(admitted * 2, n=100, method="inclusive") if admitted else [0] * 99
                 rows.append(
                     [name, f"{phase}: {capacity * share:.0f}/s", len(answers)]
-                    + [counts[outcome] for outcome in (200, "unprotected", 504, 429)]
+                    + [counts[outcome] for outcome in (200, "unprotected", 429)]
                     + [f"{figure:.0f}" for figure in (cuts[49], cuts[98], median(refused or [0]), target.mebibytes)]
                 )
                 note(rows[-1])
@@ -177,7 +178,6 @@ async def load(rig, report):
             "Requests",
             "Protected",
             "Unprotected",
-            "504",
             "429",
             "p50, ms",
             "p99, ms",

@@ -184,6 +184,10 @@ services:
       OOC_SERVE__METRICS_PORT: "8080"
       OOC_SERVE__API_KEYS:
       OOC_SERVE__VOTE: "false"
+      # It reads the record, and keeps its journal beside it.
+      OOC_RECORD__FOLDER: /var/lib/ooc-stream
+      OOC_RECORD__URL:
+    volumes: *record-volumes
     ports: [127.0.0.1:8000:8000]
 
   kafka:

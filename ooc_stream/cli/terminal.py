@@ -110,7 +110,7 @@ def _ruling(ruling: Ruling) -> str:
 def _outcome(verdict: Verdict) -> str:
     notes = [
         verdict.reason,
-        verdict.unprotected and "unprotected: the baseline answered",
+        verdict.unprotected and "unprotected: the deadline passed",
         verdict.score is not None and f"score {verdict.score:.2f}",
         verdict.overturned and "overturns the baseline",
         verdict.superseded and "superseded by an edit",

@@ -65,7 +65,8 @@ class Reader:
         self._name, self._classifies, self._int8 = name, classifies, int8
         self._state = FEATURES if classifies else "last_hidden_state"
         self._loading: asyncio.Future[None] | None = None
-        self._batches = Batches(self._read, f"hf:{name}", seconds, runtimes.LESS_MEMORY, self._by_length)
+        lane = partial(Batches, self._read, f"hf:{name}", seconds, runtimes.LESS_MEMORY, self._by_length)
+        self._batches, self._long_batches = lane(), lane()
 
     async def load(self) -> None:
         """Raises `SetupError`."""
@@ -78,8 +79,13 @@ class Reader:
         windows, readings = await asyncio.to_thread(self._windows, text), []
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             jobs = (_Job(detail, window) for window in windows[start : start + _WINDOWS_AT_ONCE])
-            readings += await asyncio.gather(*map(self._batches.result, jobs))
+            readings += await asyncio.gather(*map(self._reading, jobs))
         return readings
+
+    async def _reading(self, job: _Job) -> Reading:
+        """One full window can take longer than a short request's deadline, so it runs in a thread beside those."""
+        beside = (own := haste.get()) and own.bulky and len(job.window) > _HASTY_BATCH_TOKENS
+        return await (self._long_batches if beside else self._batches).result(job)
 
     def _load(self) -> None:
         try:

@@ -56,10 +56,10 @@ class Judge:
         metrics.API_TEXTS.labels("limit").set_function(lambda: int(self._usual.limit))
 
     async def warm_up(self) -> None:
-        """Loads the word lists and a local classifier, which would take the first requests past their deadline."""
-        for read in (mentions.read, *(recipe.editor.read for recipe in self._pipeline.recipes.values())):
+        """Loads the tasks' word lists and tries a local classifier, or the first requests would be late."""
+        for recipe in self._pipeline.recipes.values():
             for text in _WARMING:
-                read(text)
+                recipe.editor.read(text)
         if self._classifier and not kind_of(self._classifier).remote:
             # The example names a group, so it loads a calibration's encoder too; but a language model would charge.
             charged = self._pipeline.settings.model_for("abduct").name
@@ -138,6 +138,12 @@ class Judge:
         if (now := time.monotonic()) >= self._quiet_until:
             self._quiet_until = now + _QUIET_SECONDS
             log.warning("deadline_missed", next="such texts wait for a person", see="ooc_api_verdicts_total")
+
+
+def load_word_lists() -> None:
+    """The lists that all tasks share."""
+    for text in _WARMING:
+        mentions.read(text)
 
 
 def new_id(prefix: str) -> str:

@@ -92,7 +92,10 @@ class Keeper:
         """The answer, and the trace to record."""
         fresh, place = trace.verdict, trace.place
         lately = self._lately.get(key := (fresh.id, fresh.task), _Lately())
-        history = _joined(recorded, lately.facts)
+        if not (history := _joined(recorded, lately.facts)):
+            if remember:
+                self._lately[key] = _Lately([_fact(fresh, superseded=False)], place)
+            return Answer(trace), trace
         standing = standing_of(history)
         latest = standing.judged if standing and standing.judged and not standing.judged.failed else None
         overtaken = bool(latest and not _follows(place, lately.place, latest.verdict))

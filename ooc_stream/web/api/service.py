@@ -14,7 +14,7 @@ from ooc_stream.runtime.listening import listening
 from ooc_stream.settings import Settings, WorkerSettings
 from ooc_stream.web.api.access import Access
 from ooc_stream.web.api.app import Api
-from ooc_stream.web.api.judge import Judge
+from ooc_stream.web.api.judge import Judge, load_word_lists
 from ooc_stream.web.api.keeper import Keeper
 from ooc_stream.web.api.scores import require_scored
 
@@ -30,9 +30,12 @@ async def serving(settings: Settings, stop: asyncio.Event) -> AsyncIterator[str]
     room = {"max_in_flight": 4 * (serve.max_in_flight + serve.max_batch), "deadline": None}
     own = settings.model_copy(update={"worker": settings.worker.model_copy(update=room)})
     async with AsyncExitStack() as exits:
+        # While the model loads, which leaves the interpreter free for most of its time.
+        word_lists = asyncio.create_task(asyncio.to_thread(load_word_lists))
         models = await exits.enter_async_context(StageModels(own, retries=_retries(own), hurried=True))
         pipeline = await exits.enter_async_context(Pipeline(own, models, infers_groups=records))
         judge, outbox, history = Judge(pipeline), None, None
+        await word_lists
         await judge.warm_up()
         if judge.categories:
             require_scored(serve, judge.categories)
