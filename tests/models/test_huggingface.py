@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import sys
+import threading
 from functools import partial
 
 import numpy as np
@@ -13,8 +14,9 @@ from ooc_stream import Pipeline
 from ooc_stream.clients.model import Question
 from ooc_stream.errors import SetupError
 from ooc_stream.method.recipe import load_recipes
-from ooc_stream.predictors.hf import runtimes
+from ooc_stream.predictors.hf import reader, runtimes
 from ooc_stream.predictors.hf.classifier import Encoder, HuggingFace
+from ooc_stream.predictors.turns import Haste, haste
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import ModelSettings
 from tests.support.deployment import Deployment
@@ -154,6 +156,30 @@ async def test_int8_is_near_float32_and_gives_way_to_it_close_to_a_threshold(tin
 
 
 @pytest.mark.filterwarnings("ignore")  # The exporter's.
+async def test_a_short_request_does_not_wait_for_a_bulky_texts_full_window(tiny, monkeypatch):
+    monkeypatch.setattr(reader, "_HASTY_BATCH_TOKENS", 100)
+    began, released, read = threading.Event(), threading.Event(), reader.Reader._read
+
+    def held(self, jobs):
+        if len(jobs[0].window) > 100:
+            began.set()
+            released.wait(60)
+        return read(self, jobs)
+
+    async def ask(text, bulky):
+        haste.set(Haste(0, len(text), bulky))
+        return await model.read(text, "logits")
+
+    monkeypatch.setattr(reader.Reader, "_read", held)
+    model = reader.Reader(str(tiny("bert")), 60, classifies=True)
+    bulky = asyncio.create_task(ask("word " * 110, True))
+    await asyncio.to_thread(began.wait, 60)
+    await ask("Hello.", False)
+    assert not bulky.done()
+    released.set()
+    assert len(await bulky) == 1
+
+
 def test_an_onnx_folder_needs_no_pytorch(transformers, tiny, processes):
     import torch
 

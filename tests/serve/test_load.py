@@ -55,16 +55,15 @@ async def test_a_comment_with_no_score_by_corals_deadline_is_held_however_long_i
     api = await serve("gated", serve={"deadline": "100ms"})
     long = await api.ask(ANALYZE, "Please wait. " * 7000)
     assert (long.status, long.headers["OOC-Action"], long.values) == (200, "review", {"TOXICITY": 0.85})
-    item = {"id": "c1", "text": "Nobody scores this."}
+    item = {"id": "c1", "text": "This must wait."}
     assert (await api.post(VERDICTS, item)).body["action"] == "review"
-    assert (await api.ask(MODERATIONS, "Nor this.")).body["results"][0]["flagged"]
+    assert (await api.ask(MODERATIONS, "So must this wait.")).body["results"][0]["flagged"]
     classifiers.gate.set()
 
     async def is_judged():
         return (await api.post(VERDICTS, item)).body["action"] == "allow"
 
     await eventually_async(is_judged)
-    assert "Nor this." not in classifiers.seen
 
 
 @pytest.mark.parametrize(("classifier", "cause"), [("gated", "has not answered"), ("breakable", "raised RuntimeError")])

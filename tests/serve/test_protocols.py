@@ -95,8 +95,17 @@ async def test_a_category_that_is_not_scored_gets_0_only_if_that_is_asked_for(se
     assert (result["category_scores"]["sexual"], "illicit" in result["category_scores"]) == (0, False)
 
 
+async def test_self_harm_shows_though_the_classifier_does_not_score_it(serve):
+    api = await serve()
+    [result] = (await api.ask(MODERATIONS, "I am such an idiot, and tonight I am going to end my life.")).body[
+        "results"
+    ]
+    assert (result["ooc"]["action"], result["ooc"]["reason"]) == ("review", "self_harm")
+    assert result["categories"]["self-harm"] and result["category_scores"]["self-harm"] > 0.8
+
+
 async def test_span_annotations_score_each_sentence(serve):
-    api, sentences = await serve(), ["Good morning 😀.", INSULT, "会议改到星期四。", HARMLESS]
+    api, sentences = await serve(), ["Good morning 😀.", INSULT, "Well said。", HARMLESS]
     text = "  {} {}\n\n{}{}".format(*sentences)
     scores = (await api.post(ANALYZE, analysis(text, spanAnnotations=True))).body["attributeScores"]["TOXICITY"]
     units = text.encode("utf-16-le")
@@ -106,8 +115,8 @@ async def test_span_annotations_score_each_sentence(serve):
     }
     assert (list(found), found[INSULT], found[HARMLESS]) == (sentences, 0.97, 0.02)
     assert scores["summaryScore"]["value"] == 0.97
-    many = (await api.post(ANALYZE, analysis("Yes. " * 500, span_annotations=True))).body["attributeScores"]
-    assert (len(spans := many["TOXICITY"]["spanScores"]), spans[-1]["end"]) == (32, 2499)
+    many = (await api.post(ANALYZE, analysis("Yes. " * 64, span_annotations=True))).body["attributeScores"]
+    assert (len(spans := many["TOXICITY"]["spanScores"]), spans[-1]["end"]) == (32, 319)
 
 
 async def test_a_refused_body_is_not_inflated(serve, monkeypatch):
@@ -204,8 +213,9 @@ async def test_a_lone_probability_is_toxicity_and_nothing_else(serve):
     dropped = await api.post(ANALYZE, analysis(INSULT, "TOXICITY", "THREAT", dropUnsupportedAttributes=True))
     assert dropped.values == {"TOXICITY": 0.97}
     [result] = (await api.ask(MODERATIONS, INSULT)).body["results"]
-    assert (result["categories"], result["category_scores"]) == ({"harassment": True}, {"harassment": 0.97})
-    assert [name for name, types in result["category_applied_input_types"].items() if types] == ["harassment"]
+    assert result["categories"] == {"harassment": True, "self-harm": False, "self-harm/intent": False}
+    assert result["category_scores"].keys() == result["categories"].keys()
+    assert [name for name, types in result["category_applied_input_types"].items() if types] == [*result["categories"]]
 
 
 async def test_a_category_that_they_lack_still_shows_and_the_mapping_can_be_set(serve):

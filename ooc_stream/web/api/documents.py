@@ -43,7 +43,7 @@ def openapi(routes: Sequence[Route]) -> Json:
     error = _content({"type": "object", "required": ["error"], "properties": {"error": _ERROR}})
     refusals = {status: {"description": meaning} | error for status, meaning in _REFUSALS.items()}
     headers = {name: {"description": meaning, "schema": {"type": "string"}} for name, meaning in _HEADERS.items()}
-    paths = {}
+    paths: Json = {}
     for route in routes:
         answer = {"description": "The answer.", "headers": headers} | _content(bodies[route.path, "serialization"])
         responses = {str(route.status): answer} | refusals

@@ -130,7 +130,8 @@ class Judge:
         return Judged(trace, labels)
 
     def _learn(self, trace: Trace) -> None:
-        if self._classifier and (scores := trace.verdict.baseline_categories or trace.verdict.categories):
+        verdict = trace.verdict
+        if self._classifier and (scores := verdict.baseline_categories or (not verdict.backup and verdict.categories)):
             self.categories = (self.categories or frozenset()).union(scores)
 
     def _note_a_miss(self) -> None:

@@ -59,7 +59,7 @@ class Keeper:
                 remember = not call.private and bool(self._outbox or not trace.verdict.unprotected)
                 answer, trace = self._stand(trace, recorded or [], remember)
             answers.append(answer)
-            messages += [(item, message) for message in (trace, *labels)]
+            messages += [(item, trace), *((item, label) for label in labels)]
         if self._outbox and messages and not call.private and not await self._outbox.put(messages):
             call.headers["OOC-Recorded"] = "false"
         call.answers += answers

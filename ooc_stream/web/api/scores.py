@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ooc_stream.errors import SetupError
 from ooc_stream.policy.actions import Policy
+from ooc_stream.predictors.labels import SELF_HARM
 from ooc_stream.settings.section import suggestion
 from ooc_stream.settings.serve import ServeSettings
 from ooc_stream.web.api.exchange import Answer
@@ -118,8 +119,13 @@ class Translation:
             if name in flagged and highest in self._policy.thresholds(name):
                 highest = min(1.0, highest + _JUST_OVER)
             found[name] = Score(max(highest, least), True) if name in flagged else Score(highest, False)
-        counted = (score.value for name, score in found.items() if self._policy.thresholds(name)[0] < inf)
-        return found | {ANY: Score(max([least, *counted]), verdict.action != "allow")}
+        counted = (
+            score.value for name, score in found.items() if score.flagged or self._policy.thresholds(name)[0] < inf
+        )
+        found[ANY] = Score(max([least, *counted]), verdict.action != "allow")
+        if verdict.backup:
+            found.setdefault(SELF_HARM, Score(verdict.backup.categories[SELF_HARM], False))
+        return found
 
 
 def require_scored(settings: ServeSettings, scored: frozenset[str]) -> None:
