@@ -38,6 +38,7 @@ PARTS = {
     "memory": "each worker's memory under a small and a large backlog",
     "ledger": "vote's memory and take-over time with a large ledger",
     "console": "the console's pages and the record, with a million verdicts",
+    "outcomes": "from a verdict to its outcome, on the topic and at a webhook",
     "commands": "each command's time and memory as its input grows",
 }
 

@@ -8,31 +8,42 @@ those that the verdicts account for. The workers' memory of replies is off, so t
 The auditor, the recorder, the console and `serve` run too, and with each fault one of them is killed. A few items of
 each share come over HTTP. `serve` holds verdicts in memory until Kafka has them, and a kill loses those, so it is
 killed only once it has sent them. At the end the audit and the record must count every item once.
+
+Before each fault a moderator decides on some comments and undoes a decision, and the site sends decisions, appeals and
+reports. Two sites do nothing but apply outcomes, one from the topic and one as `examples/enforcer.py` behind the
+webhook. Both must end with the record's standing for every comment.
 """
 
 import argparse
 import json
 import random
 import re
+import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from examples import enforcer
 from ooc_stream.kafka.worker.link import COMMIT_SECONDS
+from ooc_stream.records import decisions, history
+from ooc_stream.records.database import Record
+from ooc_stream.records.tables import deliveries, unsettled
 from ooc_stream.settings.kafka import KafkaSettings
 from tests.support.broker import Broker
 from tests.support.deployment import STAGES, Deployment, ask, comments, fetch
 from tests.support.model_server import Fault, ServerProcess
-from tests.support.moderation import Visitor
-from tests.support.processes import Processes, eventually
+from tests.support.moderation import Visitor, desk
+from tests.support.processes import ROOT, Processes, eventually, free_port
 from tests.support.redis_server import RedisServer
 
-FAULTS = ("kill", "stop", "scale", "kill", "suspend", "outage", "redis", "publish_again", "broker", "kill")
+FAULTS = ("kill", "stop", "scale", "kill", "suspend", "outage", "redis", "publish_again", "broker", "webhook")
 SERVICES = ("auditor", "recorder", "serve", "console")
 CONCURRENCY = 32
 OVER_HTTP = 3
+SECRET = "the secret of the chaos run"
 
 
 class Chaos:
@@ -41,12 +52,57 @@ class Chaos:
         self.draws = random.Random(seed)
         self.workers = {stage: [deployment.start(stage, wait=False)] for stage in STAGES}
         self.services = {name: self._start(name) for name in SERVICES}
+        self.site = self._start_site()
         self.published, self.faults, self.allowed, self.exits = [], [], {}, []
         for stage, [worker] in self.workers.items():
             worker.wait_for("assigned", stage=stage)
 
     def _start(self, name):
         return self.deployment.server(name) if name in ("serve", "console") else self.deployment.start(name, wait=False)
+
+    def _start_site(self):
+        port = urlsplit(self.deployment.settings["record"]["webhook_urls"][0]).port
+        command = sys.executable, "-m", "examples.enforcer", self.deployment.processes.folder / "site", str(port)
+        return self.deployment.processes.spawn(*command, env={"OOC_RECORD__WEBHOOK_SECRET": SECRET}, cwd=ROOT)
+
+    def moderate(self):
+        """The decisions are still in their seconds for an undo when the fault strikes."""
+        ids = [item["id"] for item in self.draws.sample(self.published, 9)]
+        kinds = [{"kind": "decision", "action": "remove"}, {"kind": "appeal"}, {"kind": "report"}] * 2
+        self.deployment.publish([{"id": item} | kind for item, kind in zip(ids, kinds, strict=False)], "events")
+        moderator = Visitor(self.services["console"].wait_for("started")["url"])
+        for item in [*ids[6:], *(each["id"] for each in self.draws.sample(self.published[:20], 3))]:
+            if (page := moderator.get(f"/item?id={item}")).form("/decide"):
+                page = moderator.decide(page, self.draws.choice(["allow", "remove"]))
+        if undo := page.form("/undo"):
+            moderator.post(*undo)
+
+    def enforced(self):
+        """For how many comments each site has something else than the record's standing, once all has been sent."""
+        [path] = (self.deployment.processes.folder / "store").glob("record-*.sqlite")
+        if not self.site.running:
+            self.site = self._start_site()
+
+        def all_sent():
+            self.supervise()
+            with record.reading() as db:
+                waiting = (db.execute(table.select().limit(1)).first() for table in (unsettled, deliveries))
+                return not (any(waiting) or decisions.unsent(db)[0])
+
+        with closing(Record.in_file(path)) as record:
+            eventually(all_sent, 600)
+            with record.reading() as db:
+                found = history.comments(db, desk(), [item["id"] for item in self.published], time.time())
+        standing = {(item, own[0].standing.action, own[0].standing.text_hash) for item, own in found.items() if own}
+        told, sites = self.deployment.read("outcomes"), {"topic": ":memory:", "webhook": path.parent.parent / "site"}
+        counts = {"outcomes_doubled": len(told) - len({(each["id"], each["cause_id"]) for each in told})}
+        for name, file in sites.items():
+            with closing(enforcer.open_site(file)) as site:
+                for outcome in told if name == "topic" else ():
+                    enforcer.apply(site, outcome)
+                shown = set(site.execute("select id, action, text_hash from comments"))
+            counts[f"wrong_by_{name}"] = len(self.published) - len(standing & shown)
+        return counts | {"outcomes": len(told), "by_a_person": sum(each["by"] == "person" for each in told)}
 
     def publish(self, items):
         items = [item | {"label": "non-toxic"} for item in items]
@@ -59,6 +115,7 @@ class Chaos:
 
     def strike(self, fault):
         stage, name = self.draws.choice(STAGES), SERVICES[len(self.faults) % len(SERVICES)]
+        self.moderate()
         if name == "serve":
             eventually(lambda: "ooc_api_unrecorded_verdicts 0.0" in fetch(self.services[name], "/metrics"))
         self.services[name].kill()
@@ -88,9 +145,10 @@ class Chaos:
             return found and float(found[1]) > now
 
         eventually(lambda: has_read("auditor") and has_read("recorder"))
+        enforced = self.enforced()
         recorded = re.search(r"Comments judged([\d,]+)", console.get("/").text)[1]
         assert self.services["auditor"].stop() == 0  # It gives its last report as it stops.
-        return {
+        return enforced | {
             "audited": self.deployment.read("audit")[-1]["overall"]["rows"],
             "recorded": int(recorded.replace(",", "")),
         }
@@ -131,7 +189,15 @@ class Chaos:
 
     def restart_broker(self, _):
         self.broker.kill()
+        time.sleep(3)  # The decisions come due meanwhile.
         self.broker.start()
+
+    def webhook(self, _):
+        """It stays down until this fault comes again, or to the end."""
+        if self.site.running:
+            self.site.kill()
+        else:
+            self.site = self._start_site()
 
     def publish_again(self, _):
         """These are paid for again, since the memory of replies is off, but must get no second verdict."""
@@ -147,6 +213,8 @@ def run(folder, broker, kafka, items, faults, seed):
     with Processes(folder) as processes, RedisServer(folder) as redis:
         server = ServerProcess(processes, latency=0.03, latency_sigma=1.0)
         settings = {"budget": {"redis_url": redis.url}, "worker": {"cache_megabytes": 0}, "audit": {"window": items}}
+        settings["record"] = {"webhook_urls": [f"http://127.0.0.1:{free_port()}/outcomes"], "webhook_secret": SECRET}
+        settings["console"] = {"undo_time": "2s"}
         with Deployment(processes, kafka, server.url, model={"concurrency": CONCURRENCY}, **settings) as deployment:
             chaos, share = Chaos(deployment, server, broker, redis, seed), -(-items // len(faults))
             totals = [0]

@@ -10,6 +10,8 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from ooc_stream.messages import FORMAT, DeadLetter, Envelope, Forget, Item, Label, Trace, Verdict
 from ooc_stream.messages.audit import Alert, Report
 from ooc_stream.messages.decision import Decision
+from ooc_stream.messages.event import Event
+from ooc_stream.messages.outcome import Outcome
 from schemas import configuration
 
 FOLDER = Path(__file__).parent
@@ -20,13 +22,15 @@ MESSAGES: dict[str, type[BaseModel]] = {
     "forget": Forget,
     "verdict": Verdict,
     "decision": Decision,
+    "event": Event,
+    "outcome": Outcome,
     "trace": Trace,
     "dead-letter": DeadLetter,
     "envelope": Envelope,
     "report": Report,
     "alert": Alert,
 }
-_WRITTEN_BY_USERS = (Item, Label, Forget)
+_WRITTEN_BY_USERS = (Item, Label, Forget, Event)
 
 
 class Channel(NamedTuple):
@@ -42,6 +46,8 @@ CHANNELS = {
     "labels": Channel(("label", "forget"), ("receive", "send"), "True labels and groups, for the auditor."),
     "verdicts": Channel(("verdict",), ("send",), "One verdict for each text. Read it with read_committed."),
     "decisions": Channel(("decision",), ("send",), "Moderators' decisions. Read it with read_committed."),
+    "events": Channel(("event",), ("receive",), "The site's own decisions, appeals and users' reports."),
+    "outcomes": Channel(("outcome",), ("send",), "Each change of what stands. Read it with read_committed."),
     "traces": Channel(("trace",), ("send",), "How each verdict came about. It holds the text."),
     "dead-letters": Channel(("dead-letter",), ("send",), "Records that could not be judged."),
     "audit": Channel(("report",), ("send",), "The auditor's figures over its window."),

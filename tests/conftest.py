@@ -10,6 +10,7 @@ from ooc_stream.kafka import clients, topics
 from ooc_stream.settings.kafka import KafkaSettings
 from tests.support.broker import Broker, lacking
 from tests.support.model_server import ModelServer
+from tests.support.postgres import Postgres, programs
 from tests.support.processes import ROOT, Processes
 from tests.support.redis_server import RedisServer
 from tests.support.tools import unavailable
@@ -85,6 +86,14 @@ def redis_server(tmp_path):
 @pytest.fixture
 def redis_url(redis_server):
     return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        unavailable("PostgreSQL is not installed")
+    with Postgres() as server:
+        yield server
 
 
 @pytest.fixture

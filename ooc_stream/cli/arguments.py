@@ -86,9 +86,14 @@ def _replay(parser: ArgumentParser) -> None:
     parser.add_argument("--list", action="store_true", help="show the dead letters, and replay none")
 
 
-@_command("give chosen items a new verdict", flags.kafka)
+@_command("give chosen items a new verdict, unless a person has decided", flags.model, flags.kafka)
 def _rejudge(parser: ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="+", metavar="ID", help="- reads ids from standard input, one a line")
+    add = parser.add_argument
+    add("ids", nargs="*", metavar="ID", help="- reads ids from standard input, one a line")
+    add("--version", help="those whose verdict has this recipe_version, task_version, calibration or model")
+    add("--since", type=flags.moment, metavar="WHEN", help="those judged from then on, such as 6h or 2027-01-31T09:00")
+    add("--until", type=flags.moment, metavar="WHEN", help="those judged before then; a time with no zone is in UTC")
+    add("--dry-run", action="store_true", help="judge them here, say what would change, and send nothing")
 
 
 @_command("export the items that people should label", flags.since, flags.task, flags.kafka)

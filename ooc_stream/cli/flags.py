@@ -1,6 +1,9 @@
 """Flags that several commands take."""
 
+import time
 from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from math import isfinite
 from pathlib import Path
@@ -47,6 +50,16 @@ def since(parser: ArgumentParser) -> None:
         return float(read_duration(written).total_seconds())
 
     parser.add_argument("--since", type=duration, metavar="DURATION", help="only verdicts this recent, such as 1d")
+
+
+def moment(written: str) -> float:
+    """A date or a time, or how long ago, as seconds since 1970."""
+    from ooc_stream.settings.section import read_duration
+
+    with suppress(ValueError):
+        given = datetime.fromisoformat(written)
+        return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+    return time.time() - read_duration(written).total_seconds()
 
 
 def outputs(parser: ArgumentParser) -> None:

@@ -1,12 +1,14 @@
 """Opens a record, brings its tables up to date, and runs functions in its transactions.
 
 Writers take turns, in PostgreSQL as in SQLite, so what a writing function reads cannot change under it. A write is on
-disk when it returns. Each deployment has a file or a schema of its own.
+disk when it returns. Each deployment has a file or a schema of its own. Nothing outlasts a transaction in a
+connection, so a pooler such as PgBouncer may hand it to others in between.
 """
 
 import asyncio
 import re
-import shutil
+import sqlite3
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -16,7 +18,9 @@ from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from ooc_stream.errors import SetupError
+from ooc_stream.logs import get_logger
 from ooc_stream.messages import text_hash
+from ooc_stream.records import files
 from ooc_stream.records.tables import positions
 
 P = ParamSpec("P")
@@ -25,7 +29,6 @@ T = TypeVar("T")
 REVISION = "2"
 
 _PATIENCE_SECONDS = 20
-_LEAST_FREE_BYTES = 256 << 20
 _AT_ONCE = 500
 _PRAGMAS = (
     "journal_mode = wal",
@@ -34,6 +37,8 @@ _PRAGMAS = (
     "secure_delete = on",
     "cache_size = -32000",
 )
+
+log = get_logger()
 
 
 class Unreachable(SetupError):
@@ -45,11 +50,20 @@ class Record:
         self._engine, self._schema, self._path = engine, schema, path
         self.place = place
         """For people; it holds no secret."""
+        self.generation = 0
+        """It rises when the file has been deleted or replaced. What a caller remembers of the old one is then void."""
+        self._identity, self._migrated, self._opening = path and files.identity(path), False, threading.RLock()
 
     @classmethod
     def in_file(cls, path: Path) -> Self:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise Unreachable(
+                f"the record needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}; "
+                "use a newer Python, or set url under [record] to use PostgreSQL"
+            )
         engine = create_engine(
-            URL.create("sqlite", database=str(path)),
+            # SQLite must not create the file, which it would let everyone read.
+            URL.create("sqlite", database=path.absolute().as_uri(), query={"uri": "true", "mode": "rw"}),
             connect_args={"timeout": _PATIENCE_SECONDS, "isolation_level": None},
             max_overflow=-1,
             hide_parameters=True,
@@ -67,7 +81,12 @@ class Record:
         try:
             engine = create_engine(
                 make_url(url).set(drivername="postgresql+psycopg"),
-                connect_args={"connect_timeout": 5, "tcp_user_timeout": _PATIENCE_SECONDS * 1000},
+                connect_args={
+                    "connect_timeout": 5,
+                    "tcp_user_timeout": _PATIENCE_SECONDS * 1000,
+                    "client_encoding": "utf8",
+                    "prepare_threshold": None,
+                },
                 pool_pre_ping=True,
                 hide_parameters=True,
             )
@@ -86,16 +105,22 @@ class Record:
             return inspect(db).has_schema(self._schema)
 
     def migrate(self) -> None:
-        """Creates the record, or upgrades it, in one transaction."""
+        """Creates the record, or upgrades it, in one transaction. From then on a deleted file is made anew."""
+        with self._opening:
+            self._migrated = False
+            try:
+                self._migrate()
+            finally:
+                self._migrated = True
+
+    def _migrate(self) -> None:
         if self._path:
             try:
-                self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-                # Closing any handle of a file drops this process's locks on it, so an open record is left alone.
-                if not self._path.exists():
-                    self._path.touch(0o600)
+                files.create(self._path)
             except OSError as error:
                 raise Unreachable(f"cannot write {self._path} ({error.strerror}); set folder under [record]") from None
         with self.reading() as db:
+            _require_unicode(db)
             if _revision(db) == REVISION:
                 return
         from alembic import command, config  # They take a third of a second to load.
@@ -135,10 +160,21 @@ class Record:
     async def write(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **named: P.kwargs) -> T:
         return await asyncio.to_thread(_within, self.writing(), lambda db: change(db, *args, **named))
 
+    def has_room(self) -> bool:
+        return not self._path or files.has_room(self._path)
+
     def require_room(self) -> None:
-        """The auditor's store may share the disk, and must not find it full."""
-        if self._path and shutil.disk_usage(self._path.parent).free < _LEAST_FREE_BYTES:
+        if not self.has_room():
             raise Unreachable(f"the disk of {self._path} is nearly full; make room, or set retention under [record]")
+
+    def set_room_aside(self) -> None:
+        if self._path:
+            files.set_room_aside(self._path)
+
+    def free_room(self) -> None:
+        """Before something is erased, which must work on a full disk too."""
+        if self._path:
+            files.free_room(self._path)
 
     def scrub(self) -> bool:
         """Empties SQLite's log, which still holds what was deleted. False if a reader was in the way."""
@@ -157,22 +193,33 @@ class Record:
             with self.writing() as db:
                 db.exec_driver_sql(f"drop schema if exists {self._schema} cascade")
         self.close()
-        for file in self._path.parent.glob(f"{self._path.name}*") if self._path else ():
-            file.unlink()
+        if self._path:
+            self._migrated = False
+            files.delete(self._path)
 
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
+        self._follow_file()
         try:
             with self._engine.connect() as db:
                 yield db
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            inner = getattr(error, "orig", error)
-            cause = getattr(inner, "sqlite_errorname", type(inner).__name__)
-            cure = "check its disk and its owner" if self._path else "check the server, and url under [record]"
+            cause, cure = _diagnosis(getattr(error, "orig", error), bool(self._path))
             raise Unreachable(f"cannot use the record in {self.place} ({cause}); {cure}") from None
+
+    def _follow_file(self) -> None:
+        """What was written to a deleted file would be lost without a word."""
+        with self._opening:
+            if not self._path or ((found := files.identity(self._path)) and found == self._identity):
+                return
+            self._engine.dispose()
+            self._identity, self.generation = found, self.generation + 1
+            if self._migrated:
+                log.error("record_replaced", record=self.place, next="it is filled again with what the topics hold")
+                self.migrate()
 
 
 def insert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
@@ -206,6 +253,25 @@ def in_parts(values: Iterable[T]) -> Iterator[Sequence[T]]:
 def _within(transaction: AbstractContextManager[Connection], work: Callable[[Connection], T]) -> T:
     with transaction as db:
         return work(db)
+
+
+def _diagnosis(error: Exception, in_file: bool) -> tuple[str, str]:
+    """A refused connection has no error code, so its cause is read from its message."""
+    if in_file:
+        return getattr(error, "sqlite_errorname", type(error).__name__), "check its disk and its owner"
+    if re.search(r'database ".*" does not exist|no such database', str(error)):
+        return "its database does not exist", "create it with `createdb --encoding UTF8`, or mend url under [record]"
+    return type(error).__name__, "check the server, and url under [record]"
+
+
+def _require_unicode(db: Connection) -> None:
+    """SQL_ASCII stores any bytes as they come, so that does too."""
+    encoding = "UTF8" if db.dialect.name == "sqlite" else db.exec_driver_sql("show server_encoding").scalar_one()
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise Unreachable(
+            f"the record's database has the encoding {encoding}, which cannot hold every comment; make one with "
+            "`createdb --encoding UTF8 --template template0`, and copy the old one into it with pg_dump"
+        )
 
 
 def _revision(db: Connection) -> str:

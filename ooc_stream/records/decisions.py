@@ -211,9 +211,7 @@ def start_sending(db: Connection, terms: Terms, now: float) -> Outgoing:
             if case.verdict.verdict_id == decision.verdict_id:
                 decision.metadata, decision.superseded = case.verdict.metadata, not case.current
     asked = erasing.forgotten_among(db, [decision.id for decision in made + early])
-    gone = {
-        item for item, judged in history.comments(db, terms, asked, now).items() if not any(c.cases for c in judged)
-    }
+    gone = asked.keys() - events.among(db, tables.verdicts, asked)
     labels = [label for each in made if each.id not in gone and (label := _label_for(db, each))]
     labels += [_label(each, "in_order") for each in early if each.label and each.id not in gone]
     return Outgoing(made, labels, [decision.decision_id for decision in early])

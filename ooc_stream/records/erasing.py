@@ -22,7 +22,8 @@ def forget(db: Connection, ids: Collection[str], now: float) -> None:
 def forget_as_asked(db: Connection, asked: Mapping[str, float], now: float) -> None:
     """Each id is given with the time of its request. A text that was published after that is a new one, and stays.
 
-    Decisions stay too, as the moderators' own acts; they hold no text and no group. So do the totals.
+    Decisions stay too, as the moderators' own acts; they hold no text and no group. So do the totals. A site's
+    decision that names no text goes, or it would pass for one on the next.
     """
     known = forgotten_among(db, asked)
     asked = {item: at for item, at in asked.items() if at > known.get(item, 0)}
@@ -34,6 +35,8 @@ def forget_as_asked(db: Connection, asked: Mapping[str, float], now: float) -> N
             db.execute(table.delete().where(table.c.item.in_(part), ~spared))
         for table in (tables.labels, tables.examples, tables.events, tables.counted):
             db.execute(table.delete().where(table.c.item.in_(part)))
+        unpinned = tables.decisions.delete().filter_by(delivery="site", verdict_id=history.NO_VERDICT)
+        db.execute(unpinned.where(tables.decisions.c.item.in_(part)))
         ended = set(part) - {row.item for row in new}
         for table in (tables.queue, tables.unsettled):
             db.execute(table.delete().where(table.c.item.in_(ended)))

@@ -49,9 +49,9 @@ def put_in_order(db: Connection, ids: Collection[str]) -> None:
         for row in failed[item]:
             if own := traces.get((row.task, row.verdict_id)):
                 others = [(_order(place, own[0]), at) for (task, _), (place, at) in traces.items() if task == row.task]
-                at = max([row.at, *(at + 0.001 for order, at in others if order < 0)])
+                at = max([row.at, *(came + 0.001 for order, came in others if order < 0)])
                 verdict = Verdict.model_validate_json(row.body)
-                verdict.superseded |= any(order > 0 for order, _ in others)
+                verdict.superseded |= any(order > 0 and came <= own[1] for order, came in others)
                 body = verdict.model_dump_json(exclude_defaults=True)
                 db.execute(verdicts.update().filter_by(number=row.number).values(at=at, body=body))
 

@@ -199,7 +199,8 @@ def _history(item: str, task: str, verdicts: Sequence[Any], decisions: Sequence[
         latest = latest if judged.failed else max(latest, row.at)
         timed.append((row.at if judged.failed else latest, _VERDICT, judged))
     acts = [Act.of(row) for row in decisions]
-    timed += [(row.at, _DECISION, _deed(act, row.at)) for row, act in zip(decisions, acts, strict=True)]
+    known = {NO_VERDICT, *(row.verdict_id for row in verdicts)}
+    timed += [(row.at, _DECISION, _deed(act, row.at, known)) for row, act in zip(decisions, acts, strict=True)]
     timed += [(row.at, _LAPSE if "lapse" in row.kind else _EVENT, fact) for row in events if (fact := _event(row))]
     withdrawn, facts = {act.decision.decision_id for act in acts if act.delivery == "withdrawn"}, list[Fact]()
     for _, _, fact in sorted(timed, key=itemgetter(0, 1)):
@@ -213,8 +214,10 @@ def _history(item: str, task: str, verdicts: Sequence[Any], decisions: Sequence[
     return History(item, task, facts, old, acts, any(row.kind == "reveal" for row in events))
 
 
-def _deed(act: Act, at: float) -> Fact:
-    made, on_site = act.decision, act.delivery == "site"
+def _deed(act: Act, at: float, verdict_ids: set[str]) -> Fact:
+    made = act.decision
+    # One on a text that was since forgotten counts again only if that text comes back.
+    on_site = act.delivery == "site" and made.verdict_id in verdict_ids
     if made.undoes:
         return Undone(made.decision_id, at, made.undoes)
     blind = made.occasion == "sample"

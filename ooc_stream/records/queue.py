@@ -1,8 +1,8 @@
 """The queue: the comments that wait for a person. Each has one entry, whatever and however many its reasons.
 
 It has two lanes. Reviews, appeals and reports are served worst first. Audit samples are served in the order of their
-arrival, whatever their verdict, since labelling the flagged ones first would skew the audit. A sample is blind in either
-lane. A seat, which is one signed-in browser, holds one entry at a time, and nobody else gets that one meanwhile.
+arrival, whatever their verdict, since labelling the flagged ones first would skew the audit. A sample is blind in
+either lane. A seat, which is one signed-in browser, holds one entry at a time, and nobody else gets that one meanwhile.
 """
 
 from collections import defaultdict
@@ -160,7 +160,7 @@ def unlabelled(db: Connection, since: float) -> list[Trace]:
 
 
 def backlog(db: Connection) -> Backlog:
-    counts = {why: count for why, count in db.execute(select(queue.c.why, func.count()).group_by(queue.c.why))}
+    counts = {row[0]: row[1] for row in db.execute(select(queue.c.why, func.count()).group_by(queue.c.why))}
     oldest = db.scalar(select(queue.c.at).where(queue.c.review).order_by(queue.c.at).limit(1))
     samples, reasons = counts.pop("sample", 0), (counts.get(why, 0) for why in ("self_harm", "appeal", "report"))
     return Backlog(sum(counts.values()), samples, oldest, *reasons)

@@ -91,20 +91,19 @@ class Recording:
         for message, at in arrivals:
             trace = failures.stand_in(message, self.terms) if isinstance(message, DeadLetter) else message
             if isinstance(message, Tombstone):
-                traces = [(each, at) for each, at in traces if each.verdict.id != message.id]
-                db.execute(
-                    tables.traces.delete().where(tables.traces.c.item == message.id, tables.traces.c.at + 0 <= at)
-                )
-            # Only its trace tells whether a forgotten id's verdict is on a new text.
-            elif isinstance(message, Verdict) and (message.id not in gone or (not texts and at > gone[message.id])):
-                verdicts.append((message, _earlier(at, message.decided_at)))
+                traces = [each for each in traces if each[0].verdict.id != message.id]
+                db.execute(tables.traces.delete().filter_by(item=message.id).where(tables.traces.c.at + 0 <= at))
+            elif isinstance(message, Verdict):
+                # Only its trace tells whether a forgotten id's verdict is on a new text.
+                if message.id not in gone or (not texts and at > gone[message.id]):
+                    verdicts.append((message, _earlier(at, message.decided_at)))
             elif isinstance(trace, Trace):
-                asked = gone.get(trace.verdict.id)
-                if asked is None or erasing.is_new(trace, at, asked):
-                    traces += [(trace, at)] * (at > now - texts)
-                    verdicts += [(trace.verdict, _earlier(at, trace.verdict.decided_at))] * bool(
-                        asked or trace is not message
-                    )
+                if (asked := gone.get(trace.verdict.id)) and not erasing.is_new(trace, at, asked):
+                    continue
+                if at > now - texts:
+                    traces.append((trace, at))
+                if asked or isinstance(message, DeadLetter):
+                    verdicts.append((trace.verdict, _earlier(at, trace.verdict.decided_at)))
         kept = [(trace, at) for trace, at in traces if not self.queue_only or _may_wait(trace.verdict)]
         rows = [_row(trace.verdict, at, trace.model_dump_json(exclude_defaults=True)) for trace, at in kept]
         changed = {rows[index]["item"] for index in _insert_new(db, tables.traces, rows)}
@@ -145,6 +144,15 @@ class Recording:
         named = [(event.model_copy(update={"id": ids[event.id]}), at) for event, at in arrived]
         events.add(db, self.terms, kept := [(event, at) for event, at in named if at > gone.get(event.id, 0)])
         return {event.id for event, _ in kept}
+
+
+class Erasing(Recording):
+    """For a disk that is nearly full: it takes only the requests to forget, and leaves all else to be read later."""
+
+    def advance(
+        self, db: Connection, stream: str, arrivals: Mapping[int, Arrival], next_offset: int, now: float
+    ) -> None:
+        self._store(db, [each for each in arrivals.values() if isinstance(each.message, Forget)], now)
 
 
 def positions(db: Connection) -> dict[str, int]:

@@ -1,7 +1,10 @@
 from benchmarks import chaos
 
+NONE = "lost", "doubled", "needs_review", "dead_letters", "outcomes_doubled", "wrong_by_topic", "wrong_by_webhook"
 
-def test_a_short_chaos_run_loses_and_doubles_nothing(tmp_path, broker, kafka):
-    found = chaos.run(tmp_path, broker, kafka, 700, ["kill", "scale", "outage", "suspend", "publish_again", "stop"], 3)
-    assert [found[name] for name in ("lost", "doubled", "needs_review", "dead_letters")] == [0, 0, 0, 0]
-    assert (found["audited"], found["recorded"]) == (700, 700)
+
+def test_a_short_chaos_run_loses_and_doubles_nothing(tmp_path, own_broker, make_kafka):
+    faults = ["kill", "scale", "outage", "suspend", "publish_again", "webhook", "broker", "stop"]
+    found = chaos.run(tmp_path, own_broker, make_kafka(own_broker), 480, faults, 3)
+    assert {name: found[name] for name in NONE} == dict.fromkeys(NONE, 0)
+    assert (found["audited"], found["recorded"]) == (480, 480) and found["by_a_person"] > len(faults)

@@ -4,16 +4,6 @@ from contextlib import closing
 import pytest
 
 from ooc_stream.records.database import Record
-from tests.support.postgres import Postgres, programs
-from tests.support.tools import unavailable
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    if not programs():
-        unavailable("PostgreSQL is not installed")
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

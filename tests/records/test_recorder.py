@@ -1,16 +1,24 @@
 """The recorder, the commands that read its record, and the decisions' way out, on real Kafka."""
 
+import asyncio
 import csv
 import io
 import json
 import shutil
+import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from operator import itemgetter
 
 import pytest
+from standardwebhooks import Webhook
 
 from ooc_stream.kafka import clients, topics
 from ooc_stream.kafka.publishing import publishing
+from ooc_stream.kafka.recorder.service import RecorderService
+from ooc_stream.policy.catalogue import load_tasks
 from ooc_stream.runtime.bus import Out
 from ooc_stream.settings import Settings
 from tests.support.deployment import Deployment, comments, fetch
@@ -63,8 +71,8 @@ async def delete(kafka, *names):
             pass
 
 
-def test_a_deployment_without_the_new_topic_records_decides_and_forgets(deployment, tmp_path):
-    deployment.call(delete(deployment.kafka, "decisions"))
+def test_a_deployment_without_the_new_topics_records_decides_and_forgets(deployment, tmp_path):
+    deployment.call(delete(deployment.kafka, "decisions", "outcomes", "events"))
     worker = deployment.start("all")
     items = [each | {"metadata": {"author": f"user {each['id']}"}} for each in comments(12)]
     deployment.publish(items)
@@ -194,3 +202,99 @@ def test_kills_of_the_console_the_recorder_and_the_database_lose_and_double_no_d
     assert sorted(each["id"] for each in published) == sorted(each["id"] for each in deployment.read("labels"))
     assert sorted(each["id"] for each in published) == sorted(ids)
     assert {each["moderator"] for each in published} == {"Ana", "Ben", "Chen"}
+
+
+@pytest.fixture
+def receiver():
+    """A webhook that checks each signature with the standard's own library, and turns away its first request."""
+    secret, heard, refusals = "whsec_c2l4dGVlbiBieXRlcyEhIQ==", [], [503]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            outcome = Webhook(secret).verify(self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers))
+            self.send_response(status := refusals.pop() if refusals else 204)
+            heard.extend([outcome] * (status == 204))
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        urls = [f"http://127.0.0.1:{port}/s3cret" for port in (free_port(), server.server_port)]
+        yield {"webhook_urls": urls, "webhook_secret": secret}, heard
+        server.shutdown()
+
+
+def test_a_site_hears_each_change_and_rejudge_overrules_nobody(deployment, receiver, tmp_path):
+    (tmp_path / "models.py").write_text(
+        "def harsh(texts): return [0.99] * len(texts)\ndef mild(texts): return [0.99 * ('vile' in t) for t in texts]"
+    )
+    deployment.settings |= {"record": receiver[0], "stages": {"predict": {"classifier": "models:harsh"}}}
+    del deployment.settings["model"]
+
+    def told(count):
+        found = sorted(deployment.wait_for("outcomes", count), key=itemgetter("id"))
+        eventually(lambda: len(receiver[1]) >= count)
+        assert sorted(receiver[1], key=itemgetter("id")) == found
+        return [(each["id"], each["action"], each["basis"]) for each in found]
+
+    recorder, stages = deployment.start("recorder"), deployment.start()
+    texts = {"decided": "Good day.", "fair": "Good night.", "vile": "A vile remark.", "x": "Private words."}
+    deployment.publish([*({"id": item, "text": text} for item, text in texts.items()), {"id": "dead", "text": " "}])
+    bad = deployment.verdicts(4)[0]["recipe_version"]
+    deployment.wait_for("outcomes", 5)
+    deployment.publish([b"junk", {"id": "decided", "kind": "decision", "action": "remove"}], "events")
+    deployment.publish([{"id": "x", "forget": True}, {"id": "x", "text": "New words."}])
+    assert told(7) == [
+        ("dead", "review", "failure"),
+        ("decided", "remove", "verdict"),
+        ("decided", "remove", "decision"),
+        *((item, "remove", "verdict") for item in ("fair", "vile", "x", "x")),
+    ]
+    assert 'receiver="webhook 1"' in fetch(recorder, "/metrics") and "s3cret" not in recorder.stderr
+    assert "webhook 1" in recorder.wait_for("recorder_failing", part="webhook 1")["cause"]
+
+    assert stages.stop() == 0
+    deployment.settings["stages"]["predict"]["classifier"] = "models:mild"
+    tried = deployment.command("rejudge", "--version", bad, "--since", "1h", "--dry-run")
+    assert sorted(tried.stdout.splitlines()) == ["fair  remove -> allow", "x  remove -> allow"], tried.stderr
+    assert "2 of 3 would change" in tried.stderr and "left 1 alone: a person" in tried.stderr
+    assert not deployment.records("replays")
+    assert "sent 3" in deployment.command("rejudge", "--version", bad).stderr
+    deployment.start()
+    assert [item for item, action, _ in told(9) if action == "allow"] == ["fair", "x"]
+
+    # A record that is deleted is filled again from the topics, and tells nothing twice.
+    [file] = (tmp_path / "store").glob("record-*.sqlite")
+    file.unlink()
+    recorder.wait_for("record_replaced")
+    deployment.publish([{"id": "decided", "text": "Good  day."}])
+    assert told(10)[3] == ("decided", "review", "edit") and file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_request_to_forget_is_met_on_a_disk_that_is_nearly_full(deployment, tmp_path, monkeypatch):
+    settings = Settings.load(kafka=deployment.kafka, record={"folder": tmp_path})
+    service, stop, usage = RecorderService(settings, load_tasks(settings).values()), asyncio.Event(), shutil.disk_usage
+
+    def on_disk(words):
+        """By another process, since closing the file in this one would drop the record's locks."""
+        return not subprocess.run(["grep", "-rq", words, tmp_path]).returncode
+
+    judged(deployment, trace("a", text="Private words"))
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(deployment.call, service.run(stop), None)
+        try:
+            eventually(lambda: service.ready and on_disk(b"Private words"))
+            monkeypatch.setattr(shutil, "disk_usage", lambda path: usage(path)._replace(free=1000))
+            eventually(lambda: not service.ready)
+            deployment.publish([{"id": "a", "forget": True}])
+            judged(deployment, trace("b", text="Later words"))
+            eventually(lambda: not on_disk(b"Private words"))
+            assert not list(tmp_path.glob("*reserve"))
+            monkeypatch.undo()
+            eventually(lambda: service.ready and on_disk(b"Later words"))
+        finally:
+            deployment.call(_set(stop))
+            running.result()
+
+
+async def _set(event):
+    event.set()

@@ -4,10 +4,9 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-import aiohttp
-
 from ooc_stream.audit.live.audit import LiveAudit
 from ooc_stream.audit.live.receivers import Receiver
+from ooc_stream.clients import webhooks
 from ooc_stream.logs import get_logger
 from ooc_stream.messages.audit import Alert, Report
 
@@ -15,9 +14,7 @@ TOPIC = "topic"
 
 IDLE_SECONDS = 0.1
 _REPEAT_SECONDS = 60
-_REQUEST_SECONDS = 15
 _BACKOFF_SECONDS = 0.5, 30
-_LONGEST_RETRY_AFTER = 300
 
 log = get_logger()
 
@@ -39,15 +36,16 @@ class Delivery:
     async def to_receiver(self, receiver: Receiver) -> None:
         """At least once: an alert is tried until it is accepted."""
         backoff, repeat_at = _BACKOFF_SECONDS[0], 0.0
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_REQUEST_SECONDS), trust_env=True) as session:
+        async with webhooks.session() as session:
             while True:
                 if found := self.next_for(receiver.key):
                     alerts = [found[1]]
                 elif not (receiver.repeats and time.monotonic() >= repeat_at and (alerts := self._audit.firing())):
                     await asyncio.sleep(IDLE_SECONDS)
                     continue
-                if (wait := await _post(session, receiver, alerts)) is not None:
-                    await asyncio.sleep(max(wait, backoff))
+                if refusal := await webhooks.post(session, receiver.url, *receiver.request(alerts, time.time())):
+                    log.warning("undelivered", receiver=receiver.name, cause=refusal.cause)
+                    await asyncio.sleep(max(refusal.wait, backoff))
                     backoff = min(2 * backoff, _BACKOFF_SECONDS[1])
                     continue
                 backoff = _BACKOFF_SECONDS[0]
@@ -64,19 +62,3 @@ class Delivery:
     def done(self, key: str, number: int) -> None:
         self._audit.state.delivered[key] = number
         self._audit.commit()
-
-
-async def _post(session: aiohttp.ClientSession, receiver: Receiver, alerts: Sequence[Alert]) -> float | None:
-    """None if it was accepted, or else the seconds that the receiver asks us to wait."""
-    body, headers = receiver.request(alerts, time.time())
-    headers |= {"Content-Type": "application/json"}
-    try:
-        url = receiver.url.get_secret_value()
-        async with session.post(url, data=body, headers=headers, allow_redirects=False) as reply:
-            if 200 <= reply.status < 300:
-                return None
-            cause, asked = f"status {reply.status}", reply.headers.get("Retry-After", "")
-    except (aiohttp.ClientError, OSError, ValueError) as error:
-        cause, asked = type(error).__name__, ""  # Its message would quote the URL.
-    log.warning("undelivered", receiver=receiver.name, cause=cause)
-    return min(float(asked), _LONGEST_RETRY_AFTER) if asked.isdecimal() else 0.0

@@ -1,7 +1,5 @@
 """The requests that carry an alert to a webhook, to Slack and to Alertmanager. Their URLs are secrets."""
 
-import hmac
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -10,10 +8,11 @@ from typing import NamedTuple
 import orjson
 from pydantic import SecretStr
 
+from ooc_stream.clients import webhooks
 from ooc_stream.messages import text_hash
 from ooc_stream.messages.audit import Alert
 from ooc_stream.reports.alerts import for_alertmanager, for_slack
-from ooc_stream.settings.audit import AuditSettings, signing_key
+from ooc_stream.settings.audit import AuditSettings
 
 Request = tuple[bytes, dict[str, str]]
 Link = Callable[[str], str | None]
@@ -51,10 +50,8 @@ def receivers(settings: AuditSettings, deployment: str, link: Link) -> list[Rece
 
 def _webhook(secret: SecretStr, alerts: Sequence[Alert], now: float) -> Request:
     [alert] = alerts
-    body, stamp = alert.model_dump_json().encode(), str(int(now))
-    digest = hmac.digest(signing_key(secret), f"{alert.alert_id}.{stamp}.".encode() + body, "sha256")
-    signature = f"v1,{b64encode(digest).decode()}"
-    return body, {"webhook-id": alert.alert_id, "webhook-timestamp": stamp, "webhook-signature": signature}
+    body = alert.model_dump_json().encode()
+    return body, webhooks.signature(secret, alert.alert_id, body, now)
 
 
 def _slack(deployment: str, link: Link, alerts: Sequence[Alert], _: float) -> Request:

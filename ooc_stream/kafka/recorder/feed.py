@@ -15,8 +15,8 @@ from ooc_stream.kafka.reading import Skipped
 from ooc_stream.kafka.recorder.arrivals import arrival
 from ooc_stream.kafka.topics import topic
 from ooc_stream.messages import Forget
-from ooc_stream.records.database import Record, in_parts, set_number
-from ooc_stream.records.recording import Arrival, Recording, Tombstone, positions
+from ooc_stream.records.database import Record, Unreachable, in_parts, set_number
+from ooc_stream.records.recording import Arrival, Erasing, Recording, Tombstone, positions
 from ooc_stream.settings.kafka import KafkaSettings
 
 _BATCH = 500
@@ -38,6 +38,7 @@ class Feed:
         """Each partition's name in the record. It has the topic's id, so a recreated topic is read from its start."""
         self._reached: dict[str, int] = {}
         self._erased = False
+        self._generation = record.generation
         self.skipped = 0
 
     async def behind(self) -> int:
@@ -75,11 +76,11 @@ class Feed:
             reader.assign(list(streams))
         # The positions come first, since another recorder may move them past any end that was read before.
         stored = await self._record.read(positions)
+        self._require_same_record()
         ends, starts = await reader.end_offsets(list(streams)), {}
         # A verdict and its trace are committed one after the other, and its outcome needs both.
-        if any(
-            self._names[part.topic] == "verdicts" and ends[part] > self._reached.get(streams[part], 0) for part in ends
-        ):
+        moved = {self._names[part.topic] for part, end in ends.items() if end > self._reached.get(streams[part], 0)}
+        if "verdicts" in moved and "traces" in self._names.values():
             ends |= await reader.end_offsets([part for part in streams if self._names[part.topic] == "traces"])
         for part, stream in streams.items():
             starts[part] = max(stored.get(stream, 0), self._reached.get(stream, 0))
@@ -99,19 +100,30 @@ class Feed:
         now, main_task = time.time(), self._recording.terms.main_task
         arrivals: dict[str, dict[int, Arrival]] = {}
         following: dict[str, int] = {}
+        erased = False
         for record in records:
             stream, name = self._streams[TopicPartition(record.topic, record.partition)], self._names[record.topic]
             following[stream], own = record.offset + 1, arrivals.setdefault(stream, {})
             try:
                 if found := arrival(name, record, main_task, now):
                     own[record.offset] = found
-                    self._erased |= isinstance(found.message, Forget | Tombstone)
+                    erased |= isinstance(found.message, Forget | Tombstone)
             except BadInput:
                 skipped.add(record)
                 self.skipped += 1
+        if erased:
+            self._record.free_room()
+        elif isinstance(self._recording, Erasing):
+            return
         with self._record.writing() as db:
+            self._require_same_record()
             for stream, own in arrivals.items():
                 self._recording.advance(db, stream, own, following[stream], now)
+        self._erased |= erased
+
+    def _require_same_record(self) -> None:
+        if self._record.generation != self._generation:
+            raise Unreachable(f"{self._record.place} was deleted or replaced, so the topics are read again")
 
 
 def _last_of_each_hour(reports: list[ConsumerRecord]) -> list[ConsumerRecord]:

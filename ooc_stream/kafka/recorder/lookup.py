@@ -43,7 +43,7 @@ async def record_of(settings: Settings) -> Record:
 async def traces_of(settings: Settings, item: str) -> list[Trace]:
     """Those that are neither expired nor forgotten, the oldest first."""
     if (keeping := Keeping.of(settings)).texts:
-        async with _up_to_date(settings, ["items", "labels", "traces"]) as (record, _):
+        async with up_to_date(settings, ["items", "labels", "traces"]) as (record, _):
             if record:
                 return await record.read(history.traces_of, item, keeping, time.time())
     return await remembered_traces(settings.kafka, [item])
@@ -68,7 +68,7 @@ async def at_hand(
     """
     await partition_counts(settings.kafka)
     if Keeping.of(settings).texts or "traces" not in names:
-        async with _up_to_date(settings, names) as (record, skipped):
+        async with up_to_date(settings, names) as (record, skipped):
             if record:
                 yield record, skipped
                 return
@@ -85,6 +85,7 @@ async def forget_in_record(settings: Settings, kafka: KafkaSettings, ids: Collec
     try:
         with closing(await record_of(settings.model_copy(update={"kafka": kafka}))) as record:
             if await asyncio.to_thread(record.exists):
+                record.free_room()
                 await asyncio.to_thread(record.migrate)
                 await record.write(erasing.forget, ids, time.time())
                 await asyncio.to_thread(record.scrub)
@@ -93,7 +94,8 @@ async def forget_in_record(settings: Settings, kafka: KafkaSettings, ids: Collec
 
 
 @asynccontextmanager
-async def _up_to_date(settings: Settings, names: Iterable[str]) -> AsyncIterator[tuple[Record | None, int]]:
+async def up_to_date(settings: Settings, names: Iterable[str]) -> AsyncIterator[tuple[Record | None, int]]:
+    """As `at_hand`, but None if the deployment's own record is out of reach or far behind."""
     with closing(await record_of(settings)) as record:
         usable, skipped = False, 0
         try:

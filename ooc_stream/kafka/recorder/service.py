@@ -4,12 +4,13 @@ import asyncio
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from ooc_stream import metrics
+from ooc_stream.clients import webhooks
 from ooc_stream.errors import OocError
-from ooc_stream.kafka import topics, webhooks
+from ooc_stream.kafka import topics
 from ooc_stream.kafka.recorder import outbox
 from ooc_stream.kafka.recorder.arrivals import TOPICS
 from ooc_stream.kafka.recorder.feed import feeding
@@ -19,7 +20,7 @@ from ooc_stream.logs import get_logger
 from ooc_stream.policy.task import Task
 from ooc_stream.records import decisions, erasing, outcomes, presence, settling
 from ooc_stream.records.database import Record
-from ooc_stream.records.recording import Recording
+from ooc_stream.records.recording import Erasing, Recording
 from ooc_stream.records.terms import Terms
 from ooc_stream.retrying import keep_running
 from ooc_stream.runtime.stopping import end
@@ -43,14 +44,15 @@ class RecorderService:
         self._name = uuid.uuid4().hex
         self._read_to = 0.0
         self.ready = False
-        """Whether it can reach the record, on duty or not."""
+        """Whether it can reach the record and has room there, on duty or not."""
 
     async def run(self, stop: asyncio.Event) -> None:
-        working = _start("record", self._stand_by)
+        working = [_start("record", self._stand_by)]
+        working += [] if self._settings.record.url else [_start("erasing", self._erase_without_room)]
         try:
             await stop.wait()
         finally:
-            await end([working], again_after=2)
+            await end(working, again_after=2)
 
     async def _stand_by(self) -> None:
         record, parts = await record_of(self._settings), list[asyncio.Task[None]]()
@@ -64,14 +66,11 @@ class RecorderService:
                 )
                 if on_duty and not parts:
                     log.info("recording", record=record.place)
-                    # A console that was not told of the webhooks must not make the record forget them.
-                    if self._webhooks or not self._spare:
-                        await record.write(outcomes.enrol, [each.key for each in self._webhooks])
                     parts = [_start(name, partial(work, record)) for name, work in self._parts().items()]
                 elif parts and not on_duty:
                     await end(parts)
                     parts = []
-                self.ready = True
+                self.ready = record.has_room()
                 await self._measure(record)
                 await asyncio.sleep(min(2 * _BEAT_SECONDS, lease / 3))
         finally:
@@ -81,6 +80,16 @@ class RecorderService:
                 await record.write(presence.leave_duty, self._name)
             record.close()
 
+    async def _erase_without_room(self) -> None:
+        """Reading stops when the disk is nearly full, and on a full one even the claim of duty fails."""
+        with closing(await record_of(self._settings)) as record:
+            while not record.exists() or record.has_room():
+                await asyncio.sleep(_EXPIRY_SECONDS)
+            async with feeding(record, Erasing(self._terms), self._settings.kafka, ["items", "labels"]) as feed:
+                while not record.has_room():
+                    await feed.catch_up()
+                    await asyncio.sleep(2 * _BEAT_SECONDS)
+
     def _parts(self) -> dict[str, Callable[[Record], Awaitable[None]]]:
         """Each fails and starts again by itself, so a receiver that is down delays nothing else."""
         own = {"reading": self._read, "undo": self._release, "decisions": self._send, "expiry": self._expire}
@@ -88,6 +97,10 @@ class RecorderService:
 
     async def _read(self, record: Record) -> None:
         loop, kafka = asyncio.get_running_loop(), self._settings.kafka
+        # A console that was not told of the webhooks must not make the record forget them.
+        if self._webhooks or not self._spare:
+            await record.write(outcomes.enrol, [each.key for each in self._webhooks])
+        await asyncio.to_thread(record.set_room_aside)
         # Now, so that the site finds them. If that is refused, each sender tries again and says so.
         for name in topics.OPTIONAL:
             with suppress(OocError):

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 from aiohttp import ClientSession
 from pydantic import SecretStr
 
+from ooc_stream.clients import webhooks
 from ooc_stream.errors import Stuck
-from ooc_stream.kafka import webhooks
 from ooc_stream.messages import text_hash
 from ooc_stream.messages.outcome import Outcome
 from ooc_stream.records import outcomes

@@ -1,12 +1,11 @@
-"""Sends items through the pipeline a second time. Each keeps its place among its id's edits."""
+"""Sends dead letters through the pipeline a second time. Each keeps its place among its id's edits."""
 
 from collections.abc import AsyncIterator, Collection
 
 from ooc_stream.kafka.publishing import publishing
 from ooc_stream.kafka.reading import readable, standing
-from ooc_stream.kafka.state.forgetting import remembered_traces
 from ooc_stream.kafka.topics import partition_counts
-from ooc_stream.messages import DeadLetter, Item, Origin
+from ooc_stream.messages import DeadLetter, Origin
 from ooc_stream.runtime.bus import Out, entering_again
 from ooc_stream.settings import Settings
 
@@ -27,16 +26,3 @@ async def dead_letters(settings: Settings, ids: Collection[str], *, replay: bool
     async with publishing(settings) as publish:
         for key in replayed:
             await publish(Out("dead-letters", key, None))
-
-
-async def rejudge(settings: Settings, ids: Collection[str]) -> list[str]:
-    """Sends each id's latest text in each task, and returns the id of each text that was sent."""
-    traces = await remembered_traces(settings.kafka, ids)
-    latest = {(trace.verdict.id, trace.verdict.task): trace for trace in traces if not trace.verdict.superseded}
-    async with publishing(settings) as publish:
-        for trace in latest.values():
-            old = trace.verdict
-            item = Item(id=old.id, text=trace.text, parent=trace.parent, task=old.task, metadata=old.metadata)
-            origin = Origin(place=trace.place, replaces=old.verdict_id)
-            await publish(entering_again(old.id, item.model_dump_json().encode(), origin))
-    return [item_id for item_id, _ in latest]
