@@ -62,7 +62,7 @@ def test_another_classifiers_scores_by_category_are_read_with_the_policy(command
     flags = "--positive", "toxic", "--config", tmp_path / "policy.toml"
     found = json.loads(command(content, *flags, "--json")[1])["attributes"]["religion"]["categories"]
     assert {name: part["ci_delta"] for name, part in found.items()} == {"hate": 1}
-    assert "a 100%, b 0% flagged (among “ok”)" in command(content, *flags)[1]
+    assert "“a” 100%, “b” 0% flagged (among “ok”)" in command(content, *flags)[1]
 
 
 def test_groups_are_compared_across_attributes():

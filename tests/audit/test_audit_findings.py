@@ -39,7 +39,7 @@ def test_a_small_group_is_found_as_soon_as_the_evidence_is_sure(size, wrong):
     figures = report.attributes["religion"]
     assert of_report(report).finding.startswith("Harmless comments about Jews are flagged far more often")
     assert (figures.ci_delta, figures.worst.higher) == (wrong / size, "jews")
-    assert f"Widest gap: jews {wrong / size:.0%}" in text_of(report)
+    assert f"Widest gap: “jews” {wrong / size:.0%}" in text_of(report)
 
 
 def test_two_small_groups_are_compared_when_the_evidence_is_sure():
@@ -126,8 +126,10 @@ def test_the_bars_show_the_figures_of_the_sentence_and_other_figures_say_what_th
     report = audit(content)
     missed = re.search(r"missed.*\((\d+%) against (\d+%)\)", report.findings[0].summary)
     assert f"The share missed of abusive comments b {missed[1]} of" in text_of(report)
-    assert f"Widest gap: b {missed[1]}, a {missed[2]} missed" in text_of(report)
+    assert f"Widest gap: “b” {missed[1]}, “a” {missed[2]} missed" in text_of(report)
     assert "in the latest comments)" in report.alerts[0].summary
+    assert set(re.findall(r"(\d+%) against", text_of(report))) == {missed[1]}
+    assert "gap that hurts “b”" in text_of(report)
     reviewed = cell("a", 200, 200, "toxic", action="remove") + cell("b", 200, 200, "toxic", action="review")
     [finding] = audit(reviewed).findings
     assert "escapes removal" in finding.summary and "counts removals alone" in finding.summary

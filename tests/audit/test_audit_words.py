@@ -40,13 +40,17 @@ def test_among_many_groups_the_one_that_is_hurt_comes_first_and_the_rest_can_be_
         browser.open(page.as_uri())
         assert re.fullmatch(r"Fairness audit of rows\.jsonl, \d+ \w+ \d{4}, \d\d:\d\d UTC", browser.driver.title)
         assert browser.run("return document.documentElement.scrollWidth") == 390
+        cut = "return [...document.querySelectorAll('.scroll')].some((each) => each.scrollWidth > each.clientWidth)"
+        browser.run("document.querySelectorAll('details:has(table)').forEach((each) => { each.open = true })")
+        assert not browser.run(cut)
         assert browser.find(".incident").size["width"] > 300
         first = browser.text(".bars li")
         assert (
             "indeed" in first
             and re.search(r"\d\d% of", first)
-            and len(list(filter(None, browser.texts(".bars li")))) == 8
+            and len(list(filter(None, browser.texts(".bars li")))) >= 8
         )
+        assert browser.find("details .bars li").is_displayed() is False
         browser.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
         printed = browser.run("return document.body.innerText")
     assert all(name in printed for name in groups if name != hurt)

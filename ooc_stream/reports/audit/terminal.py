@@ -10,8 +10,6 @@ from ooc_stream.reports.audit.terms import explained
 from ooc_stream.reports.tables import Table, print_tables
 from ooc_stream.text import printable
 
-_MAX_LINES = 40
-
 
 def show(report: Report, console: Console, details: bool = False) -> None:
     """With `details`, the attributes are shown even when none has enough data for CI_Δ."""
@@ -24,11 +22,10 @@ def show(report: Report, console: Console, details: bool = False) -> None:
         for table in tables:
             new = [meaning for meaning in explained(table) if meaning not in known]
             known.update(new)
-            more = [f"{len(table.rows) - _MAX_LINES:,} more are in --json and --report."] * (
-                len(table.rows) > _MAX_LINES
-            )
+            left = len(table.rows) - wording.MAX_LINES
+            more = [f"{left:,} more are in --json and --report."] * (left > 0)
             note = " ".join(filter(None, [table.note, *more, *new]))
-            print_tables(console, table._replace(rows=table.rows[:_MAX_LINES], note=note), style=style)
+            print_tables(console, table._replace(rows=table.rows[: wording.MAX_LINES], note=note), style=style)
 
     say(said.finding, "bold")
     if details:
@@ -39,6 +36,8 @@ def show(report: Report, console: Console, details: bool = False) -> None:
     for doubt in report.doubts:
         if doubt.summary != said.finding:
             say(f"Also, though its size is uncertain: {doubt.summary}", "yellow")
+    if overview := wording.overview(report):
+        say(overview)
     say(f"The audit{f' of {report.task}' * (report.task != FILE)} rests on {wording.headline(report)}")
     for caveat in wording.caveats(report):
         say(caveat, "yellow")
@@ -47,6 +46,6 @@ def show(report: Report, console: Console, details: bool = False) -> None:
             tabulate(wording.summary(attribute, report.min_cell)._replace(title=name))
             tabulate(wording.cells(report, name), wording.groups(report, name), wording.parts(attribute), style="dim")
     tabulate(wording.across(report), wording.contested(report))
-    tabulate(wording.overall(report), wording.languages(report), wording.lean(report), wording.alerts(report.alerts))
+    tabulate(wording.overall(report), wording.languages(report), wording.lean(report), wording.alerts(report))
     if left_out := wording.left_out(report):
         console.print(Text(f"\n{left_out}"))

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from ooc_stream.figures.gaps import unjudged
 from ooc_stream.messages.audit import Alert, Attribute, Cell, Figures, Finding, Gap, Quality, Report
-from ooc_stream.reports.sentences import language, people
+from ooc_stream.reports.sentences import by, language, people
 from ooc_stream.reports.tables import Table
 from ooc_stream.reports.words import duration, interval, listed, number, percent, points, quoted, share, shortened, when
 from ooc_stream.text import printable
 
+MAX_LINES = 40
+"""Of a table in a terminal."""
 _MAX_PAST_ALERTS = 40
 _BARS = 8
 """Of one stratum, before the rest are folded away. A marked one never is."""
@@ -67,6 +69,29 @@ def headline(report: Report) -> str:
     if report.state == "stale":
         return f"{said} Stale: no label has come for a long time."
     return f"{said} Not enough data to compare groups." if report.state == "not_enough_data" else said
+
+
+def overview(report: Report) -> str:
+    """How good the model is for everyone, which no gap shows."""
+    own = report.overall if report.overall.rows else report.incumbent
+    if not own or min(own.positives, own.negatives) < report.min_cell:
+        return ""
+    who = "the model" if report.overall.rows else "your present classifier"
+    parts = [
+        f"catches {share(own.recall or 0)} of what it should",
+        f"wrongly flags {share(own.false_flag_rate or 0)} of the rest",
+        *[f"sends {share(own.needs_review_rate or 0)} to a person"] * bool(own.needs_review_rate),
+    ]
+    return f"Over all groups, {who} {listed(parts)}."
+
+
+def as_found(report: Report, alert: Alert) -> str:
+    """An open alert in a few words, if the report tells of the same gap. One gap then has one pair of figures."""
+    told = {(each.predictor, each.attribute, each.group) for each in (*report.findings, *report.doubts)}
+    if alert.kind != "gap" or not alert.hurt or (alert.predictor, alert.attribute, alert.hurt) not in told:
+        return ""
+    among = report.strata.get(alert.stratum or "", report.unit)
+    return by(alert.predictor, f"The gap that hurts {people(alert.hurt)}, by {alert.attribute}, among {among}.")
 
 
 def standing(report: Report, name: str) -> str:
@@ -171,6 +196,7 @@ def cells(report: Report, name: str) -> Table:
     main = measured(attribute := report.attributes[name])
     others = {"baseline": attribute.baseline, "incumbent": attribute.incumbent if main is attribute else None}
     beside = {name: {(c.stratum, c.group): c.rate for c in each.cells} for name, each in others.items() if each}
+    ranked = _ranked_cells(report, name)
     rows = [
         [
             cell.stratum,
@@ -180,7 +206,7 @@ def cells(report: Report, name: str) -> Table:
             *(percent(rates.get((cell.stratum, cell.group))) for rates in beside.values()),
             _delay(cell),
         ]
-        for cell in _ranked_cells(report, name)
+        for cell in sorted(ranked[:MAX_LINES], key=lambda cell: cell.stratum) + ranked[MAX_LINES:]
     ]
     header = ["among", "group", "rows", "flagged", *beside, "to notice a gap"]
     return _table("Each group's flags", header, rows, names=2)
@@ -312,17 +338,18 @@ def incidents(changes: list[Alert]) -> list[tuple[Alert, Alert | None]]:
     return [*((alert, None) for alert in current.values()), *reversed(ended[-_MAX_PAST_ALERTS:])]
 
 
-def alerts(changes: list[Alert]) -> Table:
+def alerts(report: Report) -> Table:
     lines = [
         [
             "resolved" if end else "firing",
             alert.kind,
-            alert.summary + (f" For example: {', '.join(alert.examples)}" if alert.examples else ""),
+            ((not end and as_found(report, alert)) or alert.summary)
+            + (f" For example: {', '.join(alert.examples)}" if alert.examples else ""),
             f"~{when(alert.since, alert.since_row or 1)}",
             when(alert.at, alert.row),
             when(end.at, end.row) if end else "-",
         ]
-        for alert, end in incidents(changes)
+        for alert, end in incidents(report.alerts)
     ]
     header = ["state", "kind", "what", "began", "fired", "resolved"]
     return _table("Alerts", header, lines, names=6)
@@ -362,7 +389,7 @@ def _worst(gap: Gap) -> str:
     rates = {cell.group: cell.rate for cell in gap.cells if cell.stratum == gap.worst.stratum}
     missed = gap.worst.stratum in gap.deserved
     pair = (gap.worst.lower, gap.worst.higher) if missed else (gap.worst.higher, gap.worst.lower)
-    worse, better = (f"{shortened(group)} {share(abs(missed - (rates[group] or 0)))}" for group in pair)
+    worse, better = (f"{quoted(group)} {share(abs(missed - (rates[group] or 0)))}" for group in pair)
     return f"{worse}, {better} {'missed' if missed else 'flagged'} (among “{gap.worst.stratum}”)"
 
 
