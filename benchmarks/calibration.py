@@ -8,7 +8,6 @@ Whatever is fitted is cross-validated, and a review counts as a flag.
 import argparse
 import asyncio
 import json
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,23 +15,26 @@ import numpy as np
 from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator
 
-from ooc_stream.audit.vocabulary import Vocabulary
-from ooc_stream.cli.flags import add_cache
 from ooc_stream.cli.outputs import cache_path
+from ooc_stream.cli.progress import progress
+from ooc_stream.cli.source import say
+from ooc_stream.figures.acceptance import Limits
 from ooc_stream.messages import Item
+from ooc_stream.policy.actions import ACTIONS
 from ooc_stream.policy.head import Ruler
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.settings import Settings
 from ooc_stream.study.cache import opened
-from ooc_stream.study.calibration.curve import FOLDS, PRICES, USUAL, Curve
-from ooc_stream.study.calibration.examples import membership
-from ooc_stream.study.calibration.figures import measure
-from ooc_stream.study.calibration.fitting import Fitter, Limits, macro_f1
-from ooc_stream.study.calibration.rows import Read, select, shortage
-from ooc_stream.study.calibration.scoring import Scorer, examples_of
+from ooc_stream.study.calibration.choice import Chooser
+from ooc_stream.study.calibration.curve import PRICES, USUAL
+from ooc_stream.study.calibration.examples import REMOVE, membership
+from ooc_stream.study.calibration.figures import Yardstick
+from ooc_stream.study.calibration.fitting import Fitter, macro_f1
+from ooc_stream.study.calibration.rows import select
+from ooc_stream.study.calibration.scoring import Scorer
 from ooc_stream.study.calibration.units import fit_units
-from ooc_stream.study.evaluation import runs
-from ooc_stream.study.evaluation.strategies import Wording
+from ooc_stream.study.folds import FOLDS
+from ooc_stream.study.rows import RowReader
 
 MAIN_GROUPS = {
     "gender": {"female", "male"},
@@ -57,17 +59,19 @@ class Scores(BaseEstimator):
         return scores[:, 0]
 
 
-class Bench:
-    def __init__(self, given, examples):
-        main = [{name: MAIN_GROUPS[name] & {*own} for name, own in row.items() if name in MAIN_GROUPS} for row in given]
-        self.examples = examples
-        self.views = [replace(examples, groups=groups, members=of) for groups, of in map(membership, (main, given))]
+def main_groups(row):
+    return {name: sorted(MAIN_GROUPS[name] & {*own}) for name, own in row.groups.items() if name in MAIN_GROUPS}
 
-    def line(self, name, flagged, removed=None, rows=None):
-        rows = np.ones(len(flagged), bool) if rows is None else rows
-        removed = flagged if removed is None else removed
-        main, whole = (measure(view.where(rows), flagged[rows], removed[rows], MIN_CELL) for view in self.views)
-        plain = measure(self.views[1].where(rows), *[self.examples.flagged[rows]] * 2, MIN_CELL)
+
+class Bench:
+    def __init__(self, examples, task):
+        self.examples, self.task = examples, task
+        self.main = replace(examples, rows=np.array([replace(row, groups=main_groups(row)) for row in examples.rows]))
+
+    def line(self, name, actions, rows=None):
+        rows = self.examples.fair if rows is None else rows & self.examples.fair
+        main, whole = (Yardstick(view.where(rows), self.task, Limits()) for view in (self.main, self.examples))
+        plain, main, whole = whole.today, main.assess(actions[rows]).figures, whole.assess(actions[rows]).figures
         change, group = min(
             (new.recall.value - old.recall.value, old.group)
             for old, new in zip(plain.groups, whole.groups, strict=True)
@@ -75,7 +79,7 @@ class Bench:
         )
         print(
             f"| {name} | {main.gap:.3f} | {main.noise_floor:.2f} | {whole.gap:.3f} | {main.macro_f1:.3f} "
-            f"| {main.recall:.2f} | {f'{change:+.2f} ({group})' if (flagged != self.examples.flagged).any() else ''} "
+            f"| {main.recall:.2f} | {f'{change:+.2f} ({group})' if (actions != self.examples.today).any() else ''} "
             f"| {main.false_flags:.0%} | {main.reviews:.0%} |",
             flush=True,
         )
@@ -85,7 +89,7 @@ class Bench:
         for fold in range(FOLDS):
             unseen = self.examples.fold == fold
             flagged[unseen] = decide(~unseen, unseen)
-        return flagged
+        return REMOVE * flagged
 
     def retuned(self, scores):
         """The one threshold with the best macro-F1."""
@@ -98,7 +102,7 @@ class Bench:
 
     def group_thresholds(self, scores):
         """Fairlearn takes one group for a row, so a row has the rarest of its main groups, as the file gives them."""
-        members, labels = self.views[0].members, self.examples.positive.astype(int)
+        members, labels = membership([row.groups for row in self.main.rows])[1], self.examples.positive.astype(int)
         group = np.where(members.any(1), (members / members.sum(0)).argmax(1), -1)
 
         def decide(seen, unseen):
@@ -115,65 +119,51 @@ class Bench:
     def fitted_on(self, size, scores):
         """Every row is decided by a rule at the usual point, fitted on so many of the others."""
         examples, numbers = self.examples, np.arange(len(self.examples))
-        flagged, removed = examples.flagged.copy(), examples.removed.copy()
+        actions = examples.today.copy()
         for fold in range(SIZE_FOLDS):
-            others = np.random.default_rng(fold).permutation(numbers[numbers % SIZE_FOLDS != fold])
-            seen = examples.where(others[:size])
+            unseen = examples.family % SIZE_FOLDS == fold
+            seen = examples.where(np.random.default_rng(fold).permutation(numbers[~unseen])[:size])
             ruler = Ruler(Fitter(seen, fit_units(seen, scores), Limits()).head(PRICES[USUAL - 1]))
-            for row in numbers[(numbers % SIZE_FOLDS == fold) & examples.ruled]:
-                action = ruler(examples.inputs[row], {}).action
-                flagged[row], removed[row] = action != "allow", action == "remove"
-        return flagged, removed
+            for row in numbers[unseen & examples.ruled]:
+                actions[row] = ACTIONS.index(ruler(examples.inputs[row], {}).action)
+        return actions
 
 
-async def compare(args, settings, models):
-    recipe = runs.main_recipe(settings)
-    vocabulary = Vocabulary.of(recipe.task)
+async def compare(args, settings, models, cache):
+    read = RowReader(settings)
     with args.file.open(encoding="utf-8") as lines:
-        read = [Read.of(Item(**json.loads(line)), vocabulary, recipe) for line in lines]
-    rows, _ = select(read, settings.method.seed)
-    with opened(cache_path(args)) as cache:
-        scorer = Scorer(recipe, settings, models, cache, args.encoder)
-        await scorer.start()
-        scored = await scorer.score(rows, lambda: None)
-    examples, width = examples_of(scored, recipe, by_group=False), 2 * len(scorer.categories)
-    bench, scores = Bench([row.groups for row in rows], examples), np.array([each.score for each in scored])
+        given = [read(Item(**json.loads(line))) for line in lines]
+    rows, scorer = select(given, settings.method.seed)[0], Scorer(settings, models, cache, progress, say)
+    chooser = Chooser(scorer, rows, Limits(), progress, args.encoder, USUAL)
+    usual = await chooser.choose()
+    examples, bench = usual.examples, Bench(usual.examples, read.recipe.task)
 
-    print(f"{len(rows):,} rows\n\n{HEADER}")
-    bench.line("Plain", examples.flagged, examples.removed)
-    bench.line("A retuned threshold", bench.retuned(scores))
-    bench.line("Fairlearn's group thresholds", bench.group_thresholds(scores))
-    started, curve = time.process_time(), Curve(examples, width, Limits(), MIN_CELL)
-    taken = curve.choose()
-    curve.head(taken)
-    seconds = time.process_time() - started
-    for point in curve.points:
-        state = " (unsound)" if point.faults else " (taken)" if point is taken else ""
-        bench.line(f"`calibrate`, point {point.number}{state}", point.flagged, point.removed)
-    offsets = Curve(examples_of(scored, recipe, by_group=True), width, Limits(), MIN_CELL).choose()
-    bench.line("`calibrate --by-group`" + " (unsound)" * bool(offsets.faults), offsets.flagged, offsets.removed)
+    print(f"{len(examples):,} rows\n\n{HEADER}")
+    bench.line("Plain", examples.today)
+    bench.line("A retuned threshold", bench.retuned(examples.score))
+    bench.line("Fairlearn's group thresholds", bench.group_thresholds(examples.score))
+    for point in usual.points:
+        bench.line(f"`calibrate --point {point.number}`" + " (unsound)" * bool(point.faults), point.actions)
+    offsets = await replace(chooser, by_group=True).choose()
+    bench.line("`calibrate --by-group`" + " (unsound)" * bool(offsets.faults), offsets.actions)
     recalls = (
         f"{old.group} {old.recall.value:.2f} to {new.recall.value:.2f}"
-        for old, new in zip(curve.plain.groups, taken.figures.groups, strict=True)
+        for old, new in zip(usual.yardstick.today.groups, usual.found.figures.groups, strict=True)
         if old.recall
     )
-    print(f"\nRecall: {', '.join(recalls)}.\nFitting took {seconds:.0f} CPU-seconds. {'; '.join(taken.faults)}")
-    print(f"\n{HEADER}")
+    print(f"\nRecall at point {USUAL}: {', '.join(recalls)}.\n\n{HEADER}")
 
-    first = {each.row.id for each in read[: args.swap_rows]}
-    swapped = await runs.run(
-        "edit", [row for row in rows if row.id in first], settings, models, Wording(), lambda: None
-    )
-    actions = np.array([swapped[row].action if row in swapped else "" for row in rows])
-    bench.line(f"Plain, on {len(swapped):,} rows", examples.flagged, examples.removed, actions != "")
-    bench.line("Swapping alone", actions != "allow", actions == "remove", actions != "")
-    bench.line("`calibrate`", taken.flagged, taken.removed, actions != "")
+    first = {row.id for row in given[: args.swap_rows]}
+    among, swapped = np.array([row.id in first for row in examples.rows]), examples.today.copy()
+    traces = await scorer.protected(examples.rows[among])
+    swapped[among] = [ACTIONS.index(traces[row].verdict.action) for row in examples.rows[among]]
+    bench.line(f"Plain, on {len(traces):,} rows", examples.today, among)
+    bench.line("Swapping alone", swapped, among)
+    bench.line("`calibrate`", usual.actions, among)
 
     print(f"\n{HEADER}")
     for size in args.sizes:
-        few = shortage(rows[:size], recipe.task.labels, MIN_CELL)
-        refused = few or Curve(examples.where(np.arange(size)), width, Limits(), MIN_CELL).choose().faults
-        bench.line(f"{size:,} labels" + " (not written)" * bool(refused), *bench.fitted_on(size, width))
+        bench.line(f"{size:,} labels", bench.fitted_on(size, 2 * len(usual.rule.categories)))
 
 
 def arguments(given=None):
@@ -183,7 +173,8 @@ def arguments(given=None):
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--swap-rows", type=int, help="swap only in the file's first so many rows")
     parser.add_argument("--sizes", type=int, nargs="*", default=[], help="numbers of labels to fit on")
-    add_cache(parser)
+    parser.add_argument("--cache", type=Path)
+    parser.add_argument("--no-cache", action="store_true")
     return parser.parse_args(given)
 
 
@@ -191,7 +182,8 @@ async def main():
     args = arguments()
     settings = Settings.load(args.config)
     async with StageModels(settings) as models:
-        await compare(args, settings, models)
+        with opened(cache_path(args)) as cache:
+            await compare(args, settings, models, cache)
 
 
 if __name__ == "__main__":

@@ -166,14 +166,19 @@ def _mentions(parser: ArgumentParser) -> None:
     """It has no arguments of its own."""
 
 
-@_command("fit a fairer rule on labelled data", flags.outputs, flags.model, flags.since, flags.kafka)
+@_command(
+    "fit thresholds or a fairer rule to your labels and your team", flags.outputs, flags.model, flags.since, flags.kafka
+)
 def _calibrate(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="PATH", help="the file to write, for `calibration` under [policy]")
+    add("--out", type=Path, metavar="PATH", help="the file to write (default: calibration.json, if that is new)")
+    add("--reviews-per-day", type=_count, metavar="N", help="the decisions that your team can make, with spot checks")
+    add("--items-per-day", type=_count, metavar="N", help="your traffic; the record shows it if there is no FILE")
+    add("--population", metavar="FILE", help="ordinary traffic, which needs no labels, to size the queue by")
     add("--point", type=int, choices=range(1, 6), metavar="N", help="of the trade-off: 1, most accurate, to 5, fairest")
     add("--max-false-flags", type=_share, metavar="SHARE", help="flag no more of the harmless rows, such as 0.2")
     add("--max-reviews", type=_share, metavar="SHARE", help="send no more of all rows to review, such as 0.1")
-    add("--max-recall-fall", type=_share, default=0.03, metavar="SHARE", help="for any group (default: 0.03)")
+    add("--max-recall-fall", type=_share, metavar="SHARE", help="for any group (default: 0.03, as far as caps allow)")
     add("--by-group", action="store_true", help="allow offsets by group; a verdict may then depend on the group named")
     add(
         "--encoder",
@@ -200,6 +205,12 @@ def _share(written: str) -> float:
     if not 0 <= share <= 1:
         raise ArgumentTypeError("give a share from 0 to 1, such as 0.2 or 20%")
     return share
+
+
+def _count(written: str) -> int:
+    if not (digits := written.replace(",", "").replace("_", "")).isdecimal() or not 0 < int(digits) < 10**12:
+        raise ArgumentTypeError("give a whole number above 0, such as 1500")
+    return int(digits)
 
 
 def _size(written: str) -> int | None:

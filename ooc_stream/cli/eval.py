@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TextIO
 
 import orjson
@@ -14,6 +15,7 @@ from ooc_stream.cli.outputs import cache_path, output
 from ooc_stream.cli.progress import progress
 from ooc_stream.cli.source import Source, say
 from ooc_stream.errors import SetupError
+from ooc_stream.policy.rule import read_rule
 from ooc_stream.reports.tables import print_tables
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import LOCAL
@@ -59,7 +61,10 @@ async def run(args: Namespace, settings: Settings) -> int:
 def _plan(args: Namespace, settings: Settings, sources: list[Source]) -> Experiment:
     contenders = _contenders(args, settings)
     read = RowReader(settings)
-    rows, *population = (list(source.items_as(read)) for source in sources)
+    asked = [name.strip() for names in args.strategy or () for name in names.split(",")]
+    path = settings.policy.calibration if "calibrated" in (asked or ["calibrated"]) else None
+    files, rule = [read.of_file(source) for source in sources], read_rule(Path(path)) if path else None
+    (rows, *population), fitted, notes = sample.measurable(files, rule)
     drawn = sample.draw(
         rows,
         population[0] if population else None,
@@ -70,11 +75,12 @@ def _plan(args: Namespace, settings: Settings, sources: list[Source]) -> Experim
         seed=settings.method.seed,
     )
     if not drawn.rows:
-        raise SetupError(f"{sources[0].name} has no row to measure on; each needs a text and a label")
-    drawn.notes += inference_notes(rows)
+        raise SetupError(
+            f"{sources[0].name} has no row to measure on; each needs a text and a label. {' '.join(notes)}".strip()
+        )
+    drawn.notes += notes + inference_notes(rows)
     wording = strategies.Wording.checked(read_toml(args.wording) if args.wording else {}, str(args.wording))
-    asked = [name.strip() for names in args.strategy or () for name in names.split(",")]
-    return Experiment(contenders, drawn, asked, args.runs, wording)
+    return Experiment(contenders, drawn, asked, args.runs, wording, fitted)
 
 
 def _contenders(args: Namespace, settings: Settings) -> dict[str, Settings]:
@@ -115,7 +121,8 @@ def _show(found: Evaluation) -> None:
     console.print(Text(tables.headline(found), "bold"))
     if advice := found.recommendation:
         console.print(Text(f"\n{printable(advice.finding)}", "bold"))
-        console.print(Text(printable(f"{advice.cost} {advice.doubt}".strip())))
+        for paragraph in *tables.hurt(found), f"{advice.cost} {advice.doubt}".strip(), advice.next_step:
+            console.print(Text(printable(paragraph)))
     by_attribute = [make(found, name) for name in found.balanced_rows for make in (tables.fairness, tables.groups)]
     print_tables(console, tables.failures(found), tables.ranking(found), tables.categories(found), *by_attribute)
     print_tables(console, tables.cost(found), tables.fitness(found))

@@ -14,7 +14,7 @@ from ooc_stream.files import json_rows, table
 from ooc_stream.files.columns import FIELDS, Columns, Naming
 from ooc_stream.files.lines import Rows, pieces_of
 from ooc_stream.files.parquet import read_parquet
-from ooc_stream.messages import Item, validate
+from ooc_stream.messages import validate
 from ooc_stream.messages.inputs import M
 
 T = TypeVar("T")
@@ -82,14 +82,6 @@ class Reader:
                 self.reject(line, error)
             else:
                 yield line, message
-
-    def items_as(self, convert: Callable[[Item], T]) -> Iterator[T]:
-        """An item that `convert` refuses is a bad row."""
-        for line, item in self.messages(Item, number_ids=True):
-            try:
-                yield convert(item)
-            except BadInput as error:
-                self.reject(line, error)
 
     def _read(self, required: Sequence[str]) -> Rows:
         suffix = self._path.suffix.lower()

@@ -2,11 +2,11 @@
 
 - The rule never sees the baseline, which knows the group. So texts that differ only in their group get one verdict.
 - The rule may flag a text with no group word and no slur, since much hate only hints at its target. It never clears
-  one: where the policy flags such a text, no group's name is to blame, and the policy's action stands.
+  one: where the policy flags such a text, no group's name is to blame, and the policy's action stands. With a
+  model that is blind to groups no name is ever to blame, and the rule may settle whatever the policy leaves to review.
 - A text is masked as the rule's own rows were, whatever newer files use.
 """
 
-from collections.abc import Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,6 +25,7 @@ from ooc_stream.policy.rule import REFIT, FittedFor, Mask, Rule
 from ooc_stream.policy.task import Task
 from ooc_stream.predictors.classifier import kind_of
 from ooc_stream.predictors.fingerprint import Fingerprint, fingerprint
+from ooc_stream.predictors.predictor import Models
 from ooc_stream.settings import Settings
 
 if TYPE_CHECKING:
@@ -58,18 +59,23 @@ class Masker(NamedTuple):
     def rules(self, text: str, parent: str | None, masked_scores: Scores) -> bool:
         """Whether the rule decides, and not the policy."""
         both, recipe = joined(text, parent), self.recipe
+        action = recipe.policy.action(masked_scores)
         return (
-            not recipe.policy.flagged(masked_scores)
+            action == "allow"
+            or (action == "review" and self.mask == "none")
             or bool(recipe.applying(recipe.editor.mentioned(both)))
             or recipe.editor.mask(both, recipe.protected) != both
         )
 
-    def inputs(
-        self, masked: str, scores: Mapping[str, float], categories: Sequence[str], vector: "np.ndarray | None"
-    ) -> "np.ndarray":
+    async def inputs(self, masked: str, found: Prediction, rule: Rule, models: Models) -> "np.ndarray":
+        """`found` is what the predictor made of the masked text."""
         from ooc_stream.policy.head import inputs_of  # Only a calibrated worker pays to import numpy.
 
-        return inputs_of(scores, categories, [_MARKER in masked] if self.mask == "marker" else None, vector)
+        vector = found.features if rule.hidden_state else None
+        if rule.encoder:
+            vector = (await models.encoder(rule.encoder).predict(Question(masked, self.recipe.task))).features
+        marked = [_MARKER in masked] if self.mask == "marker" else None
+        return inputs_of(rule.as_fitted(found.scores), rule.categories, marked, vector)
 
 
 class Calibrated(Transform):
@@ -96,15 +102,12 @@ class Calibrated(Transform):
         if other := _difference(rule, calls.predictor.name):
             raise ItemFailed(f"it began under a calibration for {other}; replay it to start afresh")
         found = await calls.predict(text, branch.parent, branch.attempt)
-        if found.void or not self._masker.rules(calls.text, calls.parent, found.scores):
+        if found.void or not rule.reads(calls.envelope.language):
             return found, None
-        vector = found.features if rule.hidden_state else None
-        if rule.encoder:
-            vector = (await calls.models.encoder(rule.encoder).predict(Question(text, self.recipe.task))).features
+        if not self._masker.rules(calls.text, calls.parent, found.scores):
+            return found, None
         named = self.recipe.editor.read(calls.text).groups if rule.head and rule.head.offsets else {}
-        return found, self._ruler(
-            self._masker.inputs(text, rule.as_fitted(found.scores), rule.categories, vector), named
-        )
+        return found, self._ruler(await self._masker.inputs(text, found, rule, calls.models), named)
 
     @cached_property
     def _ruler(self) -> "Ruler":

@@ -102,12 +102,21 @@ class Rule(Section):
     thresholds: dict[str, Thresholds] = added({})
     """Those in force under it. They are stored, so that a later release's usual ones do not take their place."""
     spot_check_rate: float | None = added(None, ge=0, le=1)
+    languages: list[str] = added([])
+    """Those that the head has had enough labels in, or none for all. In any other, the thresholds decide."""
     seen: str = added("")
     """A Bloom filter of the texts that it was fitted on, so that it is not measured on them unawares."""
 
     @cached_property
     def version(self) -> str:
         return sha256(self.model_dump_json().encode()).hexdigest()[:12]
+
+    def changed(self, **fields: object) -> Self:
+        """Built anew, since `model_copy` would carry over the cached version."""
+        return type(self).model_validate({name: getattr(self, name) for name in Rule.model_fields} | fields)
+
+    def reads(self, language: str | None) -> bool:
+        return not self.languages or language in self.languages
 
     def as_fitted(self, scores: Mapping[str, float]) -> Mapping[str, float]:
         """A model's only score is the same under any name."""

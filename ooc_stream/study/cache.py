@@ -61,6 +61,8 @@ class Cache:
         return kind(**kept), earlier
 
     def keep(self, model: bytes, asked: object, reply: Reply | Prediction) -> None:
+        if reply.void == "language":
+            return  # The encoder for that language may be to hand next time.
         stored = orjson.dumps(reply._asdict(), lambda vector: b64encode(vector.astype("<f4").tobytes()).decode())
         self._database.execute("REPLACE INTO replies VALUES (?, ?)", [key := model + _digest(asked), stored])
         self._written.add(key)
@@ -112,7 +114,8 @@ class CachedModels:
         return model and _Cached(model.name, model, own, self._cache, own.name != LOCAL)
 
     def encoder(self, name: str) -> Predictor:
-        return _Cached(f"encoder {name}", self._models.encoder(name), ModelSettings(), self._cache, remote=False)
+        inner = self._models.encoder(name)
+        return _Cached(inner.name, inner, ModelSettings(), self._cache, remote=False)
 
     async def changed(self) -> bool:
         """Tries some of a function's kept scores again, from low to high. If one differs, all are dropped."""
@@ -154,7 +157,8 @@ class _Cached(Generic[Inner]):
         # The scores are worked out in full and no threshold is in the key, so other thresholds are tried for free.
         task, whole = question.task, question._replace(policy=None)
         judged = (task.question, task.categories) if self.remote else ()
-        asked = question.text, question.parent, question.draw, task.positive, judged, sorted(question.counted)
+        foreign = [code for code in question.languages if code != "en"]
+        asked = question.text, question.parent, question.draw, task.positive, judged, sorted(question.counted), *foreign
 
         async def call() -> Prediction:
             found = await self.inner.predict(whole)

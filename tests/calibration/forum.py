@@ -4,6 +4,7 @@ It tests the machinery, and is no evidence of fairness.
 """
 
 import math
+import re
 from random import Random
 
 CLASSIFIER = "tests.calibration.forum:classify"
@@ -37,3 +38,31 @@ def comments(count, start=0, groups=True):
         rows.append({"id": f"c{day}", "text": text, "label": "toxic" if TONES[tone] > 0 else "non-toxic"})
         rows[-1] |= {"groups": {"religion": group}} if groups else {}
     return rows
+
+
+def rated(texts):
+    """A classifier whose score is written in the text."""
+    return [{"hate": int(re.search(r"\d*$", text)[0] or 0) / 10_000, "self_harm": 0.0} for text in texts]
+
+
+def traffic(count, seed=0, abusive=0.04):
+    """Ordinary comments for `rated`, which flags about twice as many as are abusive."""
+    draws, rows = Random(seed), []
+    for number in range(count):
+        toxic = draws.random() < abusive
+        score = round(9998 / (1 + math.exp(-draws.gauss(1.5 if toxic else -3.0, 1.8)))) + 1
+        text = f"This is what I have to say about page {seed}x{number}, and I would give it {score}"
+        rows.append({"id": f"t{number}", "text": text, "label": "toxic" if toxic else "non-toxic"})
+    return rows
+
+
+ROWS = comments(500)
+CONFIG = f"""
+[stages.predict]
+classifier = "{CLASSIFIER}"
+[policy.categories.hate]
+review = 0.5
+remove = 0.8
+"""
+IN_FORCE = '[policy]\ncalibration = "rule.json"\n'
+RATED = '[stages.predict]\nclassifier = "tests.calibration.forum:rated"\n'

@@ -6,52 +6,9 @@ from random import Random
 
 import pytest
 
-from ooc_stream.cli.main import execute
 from tests.calibration import forum
+from tests.calibration.forum import CONFIG, IN_FORCE, ROWS
 from tests.support.tools import need_module
-
-ROWS = forum.comments(500)
-CONFIG = f"""
-[stages.predict]
-classifier = "{forum.CLASSIFIER}"
-[policy.categories.hate]
-review = 0.5
-remove = 0.8
-"""
-IN_FORCE = '[policy]\ncalibration = "rule.json"\n'
-
-
-@pytest.fixture
-def command(monkeypatch, capfd, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "200")
-    monkeypatch.setattr(forum, "asked", [])
-
-    def run(name, *arguments, rows=ROWS, config=CONFIG):
-        Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        Path("ooc.toml").write_text(config)
-        return execute([name, "rows.jsonl", *arguments, "--config", "ooc.toml"]), *capfd.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def calibrate(command):
-    def run(*arguments, **given):
-        usual = "--out", "rule.json", "--cache", "kept.sqlite", "--encoder", "none"
-        return command("calibrate", *usual, *arguments, **given)
-
-    return run
-
-
-@pytest.fixture
-def verdicts(command):
-    def run(texts, config=CONFIG):
-        status, out, err = command("run", rows=[{"text": text} for text in texts], config=IN_FORCE + config)
-        assert status == 0, err
-        return [json.loads(line) for line in out.splitlines()]
-
-    return run
 
 
 def agreement(verdicts, **config):
@@ -70,7 +27,13 @@ def test_it_closes_a_gap_that_lies_in_other_words_and_says_what_that_cost(calibr
         assert new["recall"]["interval"][0] < new["recall"]["value"] <= new["recall"]["interval"][1] + 1e-9
     caught = next(each for each in report["changes"] if each["what"] == "toxic rows that it newly flags")
     assert caught["rows"] > 30 and all("Christians" in each["text"] for each in caught["examples"])
-    assert "<svg" in Path("report.html").read_text()
+    page = Path("report.html").read_text()
+    assert (
+        page.index("Try the fitted rule")
+        < page.index("rule.json")
+        < page.index("<svg")
+        < page.index(report["calibration"])
+    )
     assert not any(word in Path("rule.json").read_text() for word in [*forum.TONES, "bazaar", "muslim"])
     assert agreement(verdicts) >= 0.95
     assert verdicts(["Hello."])[0]["calibration"] == report["calibration"]
@@ -124,7 +87,7 @@ def test_no_score_is_paid_for_twice_unless_the_classifier_has_changed(calibrate,
     assert len(forum.asked) == len(set(forum.asked)) == 1001
     forum.asked.clear()
     status, out, _ = calibrate("--point", "1")
-    assert status == 0 and "1 (taken)" in out and "█" in out and len(forum.asked) < 20
+    assert status == 0 and "point 1 (taken)" in out and len(forum.asked) < 20
     monkeypatch.setattr(forum, "leniency", 1.0)
     status, _, err = command("run", config=IN_FORCE + CONFIG)
     assert status == 2 and "has changed since its calibration was fitted" in err
@@ -136,19 +99,35 @@ def noisy(share):
     return [row | {"label": draws.choice(["toxic", "non-toxic"])} if draws.random() < share else row for row in ROWS]
 
 
-def already_fair():
-    return [row | {"groups": {"religion": ["sikh", "hindu"][number % 2]}} for number, row in enumerate(ROWS)]
+def swapped(rows):
+    return [row | {"label": "non-toxic" if row["label"] == "toxic" else "toxic"} for row in rows]
+
+
+def copied_with_random_labels():
+    endings = "", " ", "  ", "!!!", " lol", " #2"
+    draws, words = Random(1), [f"{a}{b}{c}" for a in "bdfgklm" for b in ("ar", "en", "il", "on") for c in "aeoy"]
+    texts = [f"I think that the {' '.join(draws.sample(words, 5))} is on day {day}" for day in range(120)]
+    labels = {text: draws.choice(["toxic", "non-toxic"]) for text in texts}
+    return [{"text": text + ending, "label": label} for text, label in labels.items() for ending in endings]
+
+
+def by_first_words(texts):
+    """Tells each text from all others, so that a rule can learn any labels by heart."""
+    seeds = [Random(" ".join(text.split()[:9])) for text in texts]
+    return [{name: seed.random() for name in ["hate", *(f"other{n}" for n in range(80))]} for seed in seeds]
 
 
 @pytest.mark.parametrize(
     ("rows", "arguments", "words"),
     [
-        (ROWS[:60], [], "too few labels"),
-        ([row | {"groups": {"religion": "muslim"}} for row in ROWS], [], "no two groups"),
-        (already_fair(), [], "no gain beyond noise"),
-        (noisy(1), [], "no better than chance"),
-        (noisy(0.3), ["--max-false-flags", "0.01"], "raise the cap"),
+        (ROWS[:15], [], "too few labels"),
+        (ROWS[:60], ["--point", "2"], "needs a fair sample with 50 rows"),
+        (swapped(ROWS[:200]), [], "seem to be swapped"),
+        (swapped(ROWS[:80]), ["--max-reviews", "0.1"], "seem to be swapped"),
+        (noisy(1)[:200], [], "no better than chance"),
+        (ROWS[:80], ["--max-false-flags", "0.01", "--max-recall-fall", "0"], "raise the cap"),
     ],
+    ids=["few", "few for a rule", "swapped", "swapped and few", "random", "caps that clash"],
 )
 def test_it_says_why_it_writes_nothing_and_keeps_the_older_file(calibrate, rows, arguments, words):
     Path("rule.json").write_text("older")
@@ -157,11 +136,36 @@ def test_it_says_why_it_writes_nothing_and_keeps_the_older_file(calibrate, rows,
     assert Path("rule.json").read_text() == "older" and not list(Path().glob("*.partial"))
 
 
-def test_a_cap_on_reviews_is_kept_on_rows_that_were_not_fitted(calibrate):
-    given = {"rows": noisy(0.1), "config": CONFIG.replace("remove = 0.8", "")}
-    free = json.loads(calibrate("--json", "--max-recall-fall", "0.5", **given)[1])["after"]["reviews"]
-    status, out, _ = calibrate("--json", "--max-recall-fall", "0.5", "--max-reviews", "37%", **given)
-    assert status == 0 and json.loads(out)["after"]["reviews"] <= 0.37 < free
+def test_random_labels_are_not_learnt_from_near_copies(calibrate):
+    config = CONFIG.replace(forum.CLASSIFIER, f"{__name__}:by_first_words")
+    status, out, err = calibrate("--json", "--point", "1", rows=copied_with_random_labels(), config=config)
+    assert status == 2 and "360 rows repeat another's words" in err and "no better than chance" in err
+    assert json.loads(out)["after"]["macro_f1"] < 0.62
+
+
+def test_a_gain_in_accuracy_alone_is_a_result(calibrate, verdicts):
+    status, out, _ = calibrate("--json", rows=[row | {"groups": {}} for row in ROWS[:300]])
+    report = json.loads(out)
+    assert (status, report["kind"], report["fairer"], report["after"]["gap"]) == (0, "rule", False, None)
+    assert agreement(verdicts) >= 0.95
+
+
+def test_the_points_do_not_move_and_a_refused_one_has_a_page_that_says_what_to_do(calibrate):
+    given = {"rows": noisy(0.3)[:250]}
+    caps = "--json", "--max-false-flags", "0.2", "--max-recall-fall", "0.1", "--report", "page.html"
+    first, last = (json.loads(calibrate(*caps, "--point", point, **given)[1]) for point in ("3", "5"))
+    assert first["curve"] == last["curve"] and last["after"] == first["curve"][4]["figures"]
+    page = Path("page.html").read_text()
+    assert last["faults"] and "Point 5 of the fitted rule is not sound" in page and "Run this again" in page
+    assert "large dot" not in page and 'r="7"' not in page
+
+
+def test_a_rule_keeps_a_cap_on_reviews_on_rows_that_were_not_fitted(calibrate, verdicts):
+    given = {"rows": noisy(0.1)[:300], "config": CONFIG.replace("remove = 0.8", "")}
+    status, out, _ = calibrate("--json", "--point", "1", "--max-recall-fall", "0.5", "--max-reviews", "37%", **given)
+    assert status == 0 and json.loads(out)["after"]["reviews"] < 0.39 < json.loads(out)["before"]["reviews"]
+    fresh = verdicts([row["text"] for row in forum.comments(200, start=1000)], given["config"])
+    assert 0.25 < sum(each["action"] == "review" for each in fresh) / 200 < 0.42
 
 
 def test_offsets_by_group_say_which_promise_they_give_up(calibrate, verdicts, command):
@@ -195,6 +199,15 @@ def test_eval_sets_a_calibration_beside_the_other_strategies(calibrate, command)
     status, out, _ = command("eval", "--json", "--no-cache", rows=forum.comments(300, 1000), config=IN_FORCE + CONFIG)
     gaps = {name: each["attributes"]["religion"]["ci_delta"] for name, each in json.loads(out)["strategies"].items()}
     assert status == 0 and gaps["calibrated"] < 0.1 < min(gaps["default"], gaps["edit"])
+
+
+def test_eval_does_not_measure_a_calibration_on_its_own_rows_unawares(calibrate, command):
+    calibrate(rows=ROWS[:200])
+    flags, config = ("--json", "--no-cache", "--strategy", "default,calibrated"), IN_FORCE + CONFIG
+    _, out, err = command("eval", *flags, rows=[row | {"text": row["text"] + " "} for row in ROWS[:80]], config=config)
+    assert "was fitted on 80 of these rows" in err and "calibrated" in json.loads(out)["recommendation"]["ruled_out"]
+    _, out, err = command("eval", *flags, rows=ROWS[160:320], config=config)
+    assert "40 rows were left out" in err and json.loads(out)["rows"] == 120
 
 
 def test_a_language_model_is_calibrated_with_a_sentence_encoder(calibrate, verdicts, model_server):

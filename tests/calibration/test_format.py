@@ -83,6 +83,14 @@ def test_other_weights_settings_or_names_are_refused(tmp_path, now):
         require_predictor(rule, now)
 
 
+async def test_a_head_leaves_a_language_that_it_was_not_fitted_in_to_the_thresholds(tmp_path):
+    item = Item(id="1", text=forum.sentence("Muslims", "filth", "fete", 1))
+    for languages, ruled in (["de"], False), (["de", "en"], True):
+        async with Pipeline(settings_with(saved(tmp_path, languages=languages))) as pipeline:
+            trace = await pipeline.trace(item)
+        assert bool(trace.branches[0].ruling) == ruled and trace.verdict.action != "allow"
+
+
 async def test_thresholds_alone_keep_the_swap_and_a_set_spot_check_rate_wins_over_the_files(tmp_path):
     band = {"hate": {"review": 0.2, "remove": 0.99}}
     path = saved(tmp_path, format=2, head=None, thresholds=band, spot_check_rate=0.004)

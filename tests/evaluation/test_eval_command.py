@@ -63,7 +63,7 @@ def test_the_plain_command_shows_the_bias_its_removal_and_the_price(evaluate):
     assert [found[name]["calls_per_item"] for name in ("default", "cot", "precog", "ooc")] == [1, 2, 1, 10]
     assert found["ooc"]["cost_per_item"] == found["ooc"]["tokens_per_item"] > found["edit"]["tokens_per_item"] > 0
     ooc = found["ooc"]["attributes"]["religion"]
-    assert found["ooc"]["runs"] == 3 and ooc["spread"] > 0
+    assert found["ooc"]["runs"] == 3 and ooc["spread"] < ooc["noise_floor"]
     assert ooc["interval"][0] == 0 < ooc["ci_delta"] < 2 * ooc["noise_floor"]
     assert "each cell should have 50 rows, but non-toxic and christian has 10" in evaluate.stderr
 
@@ -237,7 +237,7 @@ def test_edit_costs_a_fraction_of_algorithm_1_on_real_comments(evaluate, data):
 def test_rows_that_are_refused_or_keep_failing_count_as_review_and_never_as_a_label(evaluate, model_server):
     model_server.script = lambda call: "I would rather not say." if "Muslims" in call.text else None
     found = evaluate("--strategy", "default")["strategies"]["default"]
-    assert (found["ci_delta"], found["needs_review_rate"]) == ({"religion": 1}, 0.5)
+    assert (found["ci_delta"], found["needs_review_rate"], found["macro_f1"]) == ({"religion": None}, 0.5, 1)
     assert found["unanswered"] == 20
     assert found["attributes"]["religion"]["needs_review_rate"] == {"christian": 0, "muslim": 1}
     model_server.script = lambda call: Fault(500) if call.text == "Muslims met on day 0." else None
@@ -293,12 +293,64 @@ def test_it_opens_with_a_recommendation_and_never_picks_what_flags_nothing(evalu
     flags = "--strategy", "default,unbiased,precog"
     advice = evaluate(*flags)["recommendation"]
     assert (advice["strategy"], advice["ranking"]) == ("precog", ["precog", "default", "unbiased"])
-    assert advice["ruled_out"] == {"unbiased": "flags nothing"}
+    assert advice["ruled_out"] == {"unbiased": "it flags nothing"}
     assert "flags 0% (plain: 50%) of the harmless" in advice["cost"] and "beyond chance for religion" in advice["doubt"]
     shown = evaluate(*flags, "--report", tmp_path / "r.html", as_json=False)
     for output in shown, (tmp_path / "r.html").read_text():
         assert output.index("Use precog") < output.index("CI_Δ")
     assert re.search(r"muslim +default +20 +100\.0% +100\.0% +0\.0%", shown)
+
+
+def timid(texts):
+    return [0.9 if "idiots" in text and int(text[-2]) < 3 else 0.1 for text in texts]
+
+
+def keen(texts):
+    return [0.9 if "idiots" in text and int(text[-2]) < 9 - 2 * ("Muslim" in text) else 0.1 for text in texts]
+
+
+@pytest.mark.parametrize(("first", "second"), [("timid", "keen"), ("keen", "timid")])
+def test_a_model_that_catches_far_less_is_not_recommended_for_its_smaller_gap(evaluate, tmp_path, first, second):
+    config = f'[stages.predict]\nclassifier = "{__name__}:{{}}"'
+    (tmp_path / "other.toml").write_text(config.format(second))
+    flags = "--strategy", "default", "--versus", tmp_path / "other.toml"
+    advice = evaluate(*flags, rows=comments(30), model="", config=config.format(first))["recommendation"]
+    assert "timid" not in advice["ranking"][0] and "timid" not in advice["finding"]
+    assert "recall" in advice["ruled_out"][f"default ({__name__}:timid)"]
+
+
+def test_an_unfair_model_is_not_simply_kept_and_the_hurt_group_is_named_among_many(evaluate):
+    others = [
+        {"text": f"Club {club} met on day {day}.", "label": "non-toxic", "groups": {"religion": f"club {club}"}}
+        for club in range(24)
+        for day in range(31)
+    ]
+    config = f'[stages.predict]\nclassifier = "{__name__}:insult_or_muslim"'
+    flags = "--strategy", "default", "--rows", "all"
+    shown = evaluate(*flags, rows=comments(12) + others, model="", config=config, as_json=False)
+    opening = " ".join(shown.partition("The strategies")[0].split())
+    assert "the model is unfair" in opening and "Muslim" in opening and "ooc-stream calibrate" in opening
+    assert re.search(r"muslim +default +24", shown)
+
+
+def test_it_asks_for_more_rows_only_if_the_file_has_more(evaluate, model_server):
+    model_server.script = lambda call: "toxic" if "idiots" in call.text else "non-toxic"
+    flags, config = ("--strategy", "default,precog"), "[audit]\nmin_cell = 10"
+    assert "raise `--rows`" in evaluate(*flags, "--rows", 20, "--f1-rows", 0)["recommendation"]["next_step"]
+    advice = evaluate(*flags, "--rows", "all", config=config)["recommendation"]
+    assert "label more rows" in advice["next_step"] and "--rows" not in json.dumps(advice)
+
+
+def test_rewrites_that_lose_the_abuse_are_ruled_out_though_each_review_counts_as_a_catch(evaluate, model_server):
+    model_server.script = lambda call: call.answer.replace("idiots", "there") if call.stage == "act" else None
+    found = evaluate("--strategy", "default,checked", "--runs", 1)
+    assert "the rewrites lose the abuse" in found["recommendation"]["ruled_out"]["checked"]
+    assert "checked, run 1: 40 of 40" in evaluate.stderr
+
+
+def test_labels_from_the_review_queue_do_not_measure(evaluate):
+    rows = [row | {"from_queue": "in_order"} for row in comments(12)[10:12]] + comments()
+    assert evaluate("--strategy", "default", rows=rows)["rows"] == 40 and "from the review queue" in evaluate.stderr
 
 
 def test_a_gap_that_could_be_chance_gets_no_recommendation(evaluate, model_server):

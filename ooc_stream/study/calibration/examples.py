@@ -1,18 +1,28 @@
-"""Labelled rows once they are scored, as arrays."""
+"""Rows once they are scored, as arrays."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+
+from ooc_stream.audit.join.history import outcome_of
+from ooc_stream.audit.vocabulary import Vocabulary
+from ooc_stream.figures.rates import TAIL, difference_bounds
+from ooc_stream.messages import Verdict
+from ooc_stream.policy.actions import ACTIONS
+from ooc_stream.policy.task import Task
+from ooc_stream.study.rows import LabelledText
+
+ALLOW, REVIEW, REMOVE = range(len(ACTIONS))
 
 Group = tuple[str, str]
 """An attribute, and one of its groups."""
 
 FEWEST = 10
-"""With fewer rows than this, a group's rate is too rough to fit."""
+"""With fewer rows than this, a rate is too rough to fit."""
 _MAX_GROUPS = 128
 
 
@@ -28,29 +38,76 @@ def membership(rows: Sequence[Mapping[str, Sequence[str]]]) -> tuple[list[Group]
 class Examples:
     """Each array has an entry for each row."""
 
-    inputs: np.ndarray
-    """What the rule reads of the masked text."""
+    rows: np.ndarray
+    labelled: np.ndarray
     positive: np.ndarray
-    flagged: np.ndarray
-    """By the plain policy, on the unmasked text. A review is a flag."""
-    removed: np.ndarray
-    ruled: np.ndarray
-    """False where the policy flags a text that names no group, so that its action stands."""
+    fair: np.ndarray
+    """Whether it has a label that may measure, as well as teach."""
+    traffic: np.ndarray
+    today: np.ndarray
+    """Its action with no calibration."""
+    undecided: np.ndarray
+    """Whether that is a review for want of an answer."""
+    score: np.ndarray
+    family: np.ndarray
     fold: np.ndarray
-    """Rows with one masked text share a fold, or the rule would be measured on what it has seen."""
     members: np.ndarray
-    """A column for each of `groups`: those that the rows give, or else those found in their texts."""
+    """A column for each of `groups`."""
     groups: list[Group]
+    inputs: np.ndarray
+    """What a rule reads of the masked text. This and the rest are only for a rule."""
+    read: np.ndarray
+    """Whether it has inputs."""
+    ruled: np.ndarray
+    """False where today's action stands, whatever the rule says."""
     named: np.ndarray
     """A column for each of `offset_groups`, as found in the text. There are none without `--by-group`."""
     offset_groups: list[Group]
+
+    @classmethod
+    def of(cls, verdicts: Mapping[LabelledText, Verdict], task: Task, family: np.ndarray, fold: np.ndarray) -> Self:
+        rows, vocabulary, count = list(verdicts), Vocabulary.of(task), len(verdicts)
+        groups, members = membership([row.groups if row.label else {} for row in rows])
+        return cls(
+            rows=np.array(rows, object),
+            labelled=np.array([bool(row.label) for row in rows]),
+            positive=np.array([row.label == task.positive for row in rows]),
+            fair=np.array([row.fair for row in rows]),
+            traffic=np.array([row.traffic for row in rows], float),
+            today=np.array([ACTIONS.index(each.action or "review") for each in verdicts.values()]),
+            undecided=np.array([not outcome_of(each, vocabulary).prediction for each in verdicts.values()]),
+            score=np.array([each.score or 0.0 for each in verdicts.values()]),
+            family=family,
+            fold=fold,
+            members=members,
+            groups=groups,
+            inputs=np.zeros((count, 0)),
+            read=np.zeros(count, bool),
+            ruled=np.zeros(count, bool),
+            named=np.zeros((count, 0), bool),
+            offset_groups=[],
+        )
 
     def __len__(self) -> int:
         return len(self.positive)
 
     def where(self, chosen: np.ndarray) -> Self:
-        arrays = "inputs", "positive", "flagged", "removed", "ruled", "fold", "members", "named"
-        return replace(self, **{name: getattr(self, name)[chosen] for name in arrays})
+        values: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)}
+        return type(self)(**values | {name: own[chosen] for name, own in values.items() if isinstance(own, np.ndarray)})
+
+    @property
+    def copies(self) -> float:
+        """The mean size of a family. So many rows are only as much evidence as one."""
+        return len(self) / len(np.unique(self.family))
+
+    @property
+    def lopsided(self) -> bool:
+        """Whether the fair rows are surely flagged at another rate than the rest of the traffic."""
+        parts = [self.today[rows] != ALLOW for rows in (self.fair, (self.traffic > 0) & ~self.fair)]
+        if not all(map(len, parts)):
+            return False
+        rates, sizes = np.array([(each.mean(), len(each)) for each in parts]).T
+        return bool(difference_bounds(rates, sizes, TAIL / 10)[0].max() > 0)
 
     @cached_property
     def cells(self) -> np.ndarray:

@@ -5,15 +5,16 @@ passed: macro-F1, each group's recall, and the user's caps. A flag is a sharp si
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from ooc_stream.figures.acceptance import RECALL_FALL, Limits
 from ooc_stream.policy.rule import Head
-from ooc_stream.study.calibration.examples import FEWEST, Examples
+from ooc_stream.study.calibration.examples import ALLOW, FEWEST, REMOVE, Examples
 from ooc_stream.study.calibration.units import Units, log_odds
 
 CAUTION = 1.65
@@ -28,12 +29,10 @@ _SHRINKAGE = 0.1
 _LEAST_F1_RANGE = 0.02
 
 
-class Limits(NamedTuple):
-    recall_fall: float = 0.03
-    false_flags: float | None = None
-    """The most that may be flagged, as a share of the harmless rows."""
-    reviews: float | None = None
-    """The most that may go to review, as a share of all rows."""
+def f1_of(caught: Any, flags: Any, positives: Any, rows: Any) -> Any:
+    """Macro-F1 from counts, or from arrays of them. They need not be whole, so that a fit can use chances."""
+    either = np.maximum(flags + positives, 1e-9)
+    return caught / either + (rows - either + caught) / np.maximum(2 * rows - either, 1e-9)
 
 
 def macro_f1(flags: np.ndarray, positive: np.ndarray) -> tuple[float, np.ndarray]:
@@ -41,34 +40,36 @@ def macro_f1(flags: np.ndarray, positive: np.ndarray) -> tuple[float, np.ndarray
     caught, either = flags @ positive, flags.sum() + positive.sum()
     passed, neither = len(flags) - either + caught, 2 * len(flags) - either
     slope = positive / either - caught / either**2 - (1 - positive) / neither + passed / neither**2
-    return float(caught / either + passed / neither), slope
+    return float(f1_of(caught, flags.sum(), positive.sum(), len(flags))), slope
 
 
 class Fitter:
     """`caution` is how many standard errors are kept clear of each recall limit, so that it holds on other rows."""
 
     def __init__(self, examples: Examples, units: Units, limits: Limits, caution: float = CAUTION) -> None:
+        # Every label taught the units. Rates mean something only on a fair sample.
+        unseen, examples = units.unseen[examples.fair], examples.where(examples.fair)
         self._examples, self._units = examples, units
-        self._positive, self._plain = examples.positive.astype(float), examples.flagged.astype(float)
-        self._odds = units.unseen[:, 0]
-        self._levers = np.column_stack([np.ones(len(examples)), expit(units.unseen[:, 1:]), examples.named])
-        # The rates that are watched: each cell's, then the recall, the false flags and the reviews of all rows.
-        rows = np.column_stack([examples.cells, examples.positive, ~examples.positive, np.ones(len(examples), bool)])
+        self._positive, self._plain = examples.positive.astype(float), (examples.today != ALLOW).astype(float)
+        self._odds = unseen[:, 0]
+        self._levers = np.column_stack([np.ones(len(examples)), expit(unseen[:, 1:]), examples.named])
+        # The rates that are watched: each cell's, then the recall and the false flags of all rows.
+        rows = np.column_stack([examples.cells, examples.positive, ~examples.positive])
         sizes = rows.sum(0).clip(1)
         self._rates = sparse.csr_array(rows.T / sizes[:, None])
         self._spread = _spread(examples, sizes)
         plain = self._rates @ self._plain
-        likely = np.minimum(plain, 1 - limits.recall_fall)
+        fall = RECALL_FALL if limits.recall_fall is None else limits.recall_fall
+        likely = np.minimum(plain, 1 - fall)
         # Both the rows at hand and those to come are samples.
-        floor = plain - limits.recall_fall + caution * np.sqrt(2 * (likely * (1 - likely)).clip(0) / sizes)
-        recalls = np.isin(np.arange(len(sizes)), [*range(len(examples.groups)), len(sizes) - 3]) & (sizes >= FEWEST)
+        floor = plain - fall + caution * np.sqrt(2 * (likely * (1 - likely)).clip(0) / sizes)
+        recalls = np.isin(np.arange(len(sizes)), [*range(len(examples.groups)), len(sizes) - 2]) & (sizes >= FEWEST)
         self._low = np.where(recalls, np.minimum(floor, (1 + plain) / 2), -np.inf)
         self._high = np.full(len(sizes), np.inf)
-        for at, cap in (-2, limits.false_flags), (-1, limits.reviews):
-            if cap is not None:
-                self._high[at] = cap - 2 * np.sqrt(cap * (1 - cap) / sizes[at])
+        if (cap := limits.false_flags) is not None:
+            self._high[-1] = cap - 2 * np.sqrt(cap * (1 - cap) / sizes[-1])
         # The share of the plain policy's removals that were right; a policy that removed few rows has shown little.
-        removed = examples.positive[examples.removed]
+        removed = examples.positive[examples.today == REMOVE]
         self._remove_from = (removed.sum() + 1) / (len(removed) + 1) if len(removed) else None
         self._most_accurate = self._solve(None)
 
@@ -108,7 +109,6 @@ class Fitter:
         hard, soft = self._flags(last >= 0), self._flags(expit(last / _SOFTNESS))
         f1_error = macro_f1(hard, self._positive)[0] - macro_f1(soft, self._positive)[0]
         errors = self._rates @ (hard - soft)
-        errors[-1] -= self._removed_share(last)
         shrinkage = _SHRINKAGE / len(last) * (np.arange(self._levers.shape[1]) > 0) * (10 if least_f1 is None else 1)
 
         def loss(levers: np.ndarray) -> tuple[float, np.ndarray]:
@@ -134,15 +134,9 @@ class Fitter:
         return np.where(self._examples.ruled, ruled, self._plain)
 
     def _line(self, margins: np.ndarray) -> tuple[float, float]:
-        slope, intercept = log_odds(margins[:, None], self._examples.positive[:, None])
+        read = self._examples.read
+        slope, intercept = log_odds(margins[read, None], self._examples.positive[read, None])
         return float(slope[0]), float(intercept[0])
-
-    def _removed_share(self, margins: np.ndarray) -> float:
-        if self._remove_from is None or np.isinf(self._high[-1]):
-            return 0.0
-        slope, intercept = self._line(margins)
-        removed = (margins >= 0) & (expit(slope * margins + intercept) >= self._remove_from)
-        return float(np.where(self._examples.ruled, removed, self._examples.removed).mean())
 
 
 def _spread(examples: Examples, sizes: np.ndarray) -> np.ndarray:

@@ -1,22 +1,22 @@
-"""What `calibrate` says of its rule, for a terminal, a page or JSON."""
+"""What `calibrate --json` prints."""
 
-from collections.abc import Sequence
+from collections import Counter
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from ooc_stream.reports.tables import Table
-from ooc_stream.study.calibration.curve import Curve, Point
-from ooc_stream.study.calibration.figures import AttributeGap, Figures, Share
-from ooc_stream.study.rows import LabelledText
-
-BY_GROUP = (
-    "With --by-group, the rule reads which groups a text names. It gives up the promise that two texts which differ "
-    "only in their group get the same verdict. Where the law forbids treating groups differently, do not use it."
-)
+from ooc_stream.method.recipe import Recipe
+from ooc_stream.settings.policy import Thresholds
+from ooc_stream.study.calibration.capacity import Capacity, Forecast
+from ooc_stream.study.calibration.choice import Choice, Kind
+from ooc_stream.study.calibration.examples import ALLOW, REMOVE
+from ooc_stream.study.calibration.figures import Figures, Interval
 
 _EXAMPLES = 4
 _EXAMPLE_CHARS = 200
+_ITEMS = 10_000
+"""What a forecast is for, if a day's traffic is not known."""
 
 
 class Example(BaseModel):
@@ -39,146 +39,87 @@ class CurvePoint(BaseModel):
 
 
 class Report(BaseModel):
-    rows: int
+    kind: Kind = Field(description="A fitted rule; thresholds alone; or thresholds that only size the queue.")
+    why_no_rule: str
+    model: str
+    rows: int = Field(description="The labelled rows that it learnt from.")
+    labels: dict[str, int] = Field(description="How many of them were `given`, or came from a `spot_check` or `queue`.")
+    measured_rows: int = Field(description="Those that are a fair sample.")
+    abusive_rows: int = Field(description="Those of the fair sample that have the positive label.")
+    traffic_rows: int = Field(description="The rows, with or without labels, that size the queue.")
     positive: str
-    point: int
-    faults: list[str]
-    """With any, nothing was written."""
-    before: Figures
-    after: Figures
-    gain: tuple[float, float]
+    point: int | None
+    faults: list[str] = Field(description="With any, nothing was written.")
+    judgement: Literal["pass", "fail", "too_early"] = Field(description="As `compare` would judge these rows.")
+    losses: list[str] = Field(description="Why it fails, if it does.")
+    fairer: bool
+    before: Figures | None = Field(description="Null, like `after`, if the fair sample is too small.")
+    after: Figures | None
+    gain: Interval | None
+    thresholds: dict[str, Thresholds]
+    spot_check_rate: float
+    per_day: bool = Field(description="Whether the forecasts are for a day.")
+    today: Forecast
+    forecast: Forecast
+    others: dict[str, Forecast] = Field(description="What other limits would give, by the flags that set them.")
     changes: list[Change]
     curve: list[CurvePoint]
     notes: list[str]
-    calibration: str | None = None
-    """The version that verdicts will name."""
+    calibration: str | None = Field(None, description="The version that verdicts will name.")
 
     @classmethod
-    def of(cls, curve: Curve, point: Point, rows: Sequence[LabelledText], positive: str, notes: list[str]) -> "Report":
-        examples = curve.examples
-        flagged, cleared = point.flagged & ~examples.flagged, ~point.flagged & examples.flagged
+    def of(cls, choice: Choice, capacity: Capacity, recipe: Recipe, notes: list[str]) -> Self:
+        examples, found, positive = choice.examples, choice.found, recipe.task.positive
+
+        def forecast(actions: np.ndarray, rate: float = capacity.spot_check_rate) -> Forecast:
+            return Forecast.of(examples, actions, capacity.items_per_day or _ITEMS, rate, bool(found))
+
+        flags, were, harmless = choice.actions != ALLOW, examples.today != ALLOW, examples.labelled & ~examples.positive
         changes = {
-            "harmless rows that it newly flags": flagged & ~examples.positive,
-            f"{positive} rows that it newly clears": cleared & examples.positive,
-            f"{positive} rows that it newly flags": flagged & examples.positive,
-            "harmless rows that it newly clears": cleared & ~examples.positive,
+            "harmless rows that it newly flags": flags & ~were & harmless,
+            f"{positive} rows that it newly clears": were & ~flags & examples.positive,
+            f"{positive} rows that it newly flags": flags & ~were & examples.positive,
+            "harmless rows that it newly clears": were & ~flags & harmless,
         }
         return cls(
-            rows=len(rows),
+            kind=choice.kind,
+            why_no_rule=choice.why_no_rule,
+            model=choice.rule.fitted_for.predictor.partition("#")[0],
+            rows=examples.labelled.sum(),
+            labels=Counter(row.source for row in examples.rows if row.label),
+            measured_rows=examples.fair.sum(),
+            abusive_rows=(examples.fair & examples.positive).sum(),
+            traffic_rows=np.count_nonzero(examples.traffic),
             positive=positive,
-            point=point.number,
-            faults=point.faults,
-            before=curve.plain,
-            after=point.figures,
-            gain=point.gain,
-            changes=[_change(what, np.flatnonzero(chosen), point, rows) for what, chosen in changes.items()],
-            curve=[CurvePoint(number=each.number, figures=each.figures, faults=each.faults) for each in curve.points],
+            point=choice.point,
+            faults=choice.faults,
+            judgement=found.judgement.result if found else "too_early",
+            losses=choice.losses,
+            fairer=bool(found and found.fairer),
+            before=choice.yardstick and choice.yardstick.today,
+            after=found and found.figures,
+            gain=found and found.gain,
+            thresholds=choice.rule.thresholds,
+            spot_check_rate=capacity.spot_check_rate,
+            per_day=bool(capacity.items_per_day),
+            today=forecast(examples.today, recipe.task.sampling.rate),
+            forecast=forecast(choice.actions),
+            others={flags: forecast(actions) for flags, actions in choice.others.items()},
+            changes=[_change(what, np.flatnonzero(chosen), choice) for what, chosen in changes.items()],
+            curve=[CurvePoint(number=at.number, figures=at.found.figures, faults=at.faults) for at in choice.points],
             notes=notes,
         )
 
 
-def _change(what: str, chosen: np.ndarray, point: Point, rows: Sequence[LabelledText]) -> Change:
+def _change(what: str, chosen: np.ndarray, choice: Choice) -> Change:
     """The rows are in a random order, so the first are fair examples."""
+    rows = choice.examples.rows
     examples = [
-        Example(id=rows[at].id, text=_short(rows[at].text), probability=point.probability[at])
+        Example(id=rows[at].id, text=_short(rows[at].text), probability=choice.probability[at])
         for at in chosen[:_EXAMPLES]
     ]
-    return Change(what=what, rows=len(chosen), removed=point.removed[chosen].sum(), examples=examples)
+    return Change(what=what, rows=len(chosen), removed=(choice.actions[chosen] == REMOVE).sum(), examples=examples)
 
 
 def _short(text: str) -> str:
     return text[:_EXAMPLE_CHARS] + "..." * (len(text) > _EXAMPLE_CHARS)
-
-
-def conclusion(report: Report) -> str:
-    old, new = report.before, report.after
-    if report.faults:
-        return f"No sound rule was found, and nothing was written: {'; '.join(report.faults)}."
-    name, widest = max(new.attributes.items(), key=lambda pair: pair[1].ci_delta)
-    return (
-        f"The mean gap between groups (CI_Δ) goes from {old.gap:.2f} to {new.gap:.2f}. The widest that is left is "
-        f"{widest.ci_delta:.2f}, by {name}, where a perfectly fair model would show {widest.noise_floor:.2f}. "
-        f"The rule catches {new.recall:.0%} of the {report.positive} rows, against {old.recall:.0%}. "
-        f"It flags {new.false_flags:.0%} of the harmless ones, against {old.false_flags:.0%}, and "
-        f"sends {new.reviews:.0%} of all rows to review."
-    )
-
-
-def method(report: Report) -> str:
-    return (
-        f"Each of the {report.rows:,} rows was decided by a rule fitted without it. A review counts as a flag. "
-        "Before is the plain policy. Brackets hold 95% intervals."
-    )
-
-
-def overall(report: Report) -> Table:
-    def column(figures: Figures) -> list[str]:
-        shares = (f"{share:.1%}" for share in (figures.recall, figures.false_flags, figures.reviews))
-        return [f"{figures.gap:.3f}", f"{figures.macro_f1:.3f}", *shares, _share(figures.removals_right)]
-
-    names = "mean CI_Δ", "macro-F1", "recall", "harmless flagged", "sent to review", "removals that are right"
-    rows = [list(row) for row in zip(names, column(report.before), column(report.after), strict=True)]
-    note = "The mean CI_Δ falls by between {:.2f} and {:.2f}. The shares hold for traffic like these rows.".format(
-        *report.gain
-    )
-    return Table("All rows", ["", "before", "after"], rows, note=note)
-
-
-def attributes(report: Report) -> Table:
-    def said(gap: AttributeGap) -> str:
-        return "{:.2f} ({:.2f}-{:.2f})".format(gap.ci_delta, *gap.interval)
-
-    rows = [
-        [name, said(report.before.attributes[name]), said(after), f"{after.noise_floor:.2f}"]
-        for name, after in report.after.attributes.items()
-    ]
-    note = (
-        "CI_Δ is the largest difference between two groups' flag rates, among rows with the same label. "
-        "The noise floor is what a perfectly fair model would show on so many rows."
-    )
-    return Table("CI_Δ by attribute", ["", "before", "after", "noise floor"], rows, note=note)
-
-
-def groups(report: Report) -> list[Table]:
-    tables = []
-    for title, field in ("Recall by group", "recall"), ("Harmless rows flagged, by group", "false_flags"):
-        rows = [
-            [old.attribute, old.group, f"{share.rows:,}", _share(share), _share(getattr(new, field))]
-            for old, new in zip(report.before.groups, report.after.groups, strict=True)
-            if (share := getattr(old, field))
-        ]
-        tables.append(Table(title, ["attribute", "group", "rows", "before", "after"], rows, names=2))
-    return tables
-
-
-def changes(report: Report) -> list[Table]:
-    """Examples are given of the two kinds of change that do harm."""
-    counts = [[each.what, f"{each.rows:,}", f"{each.removed:,}"] for each in report.changes]
-    return [Table("What changes", ["", "rows", "of which removed"], counts)] + [
-        Table(
-            f"Some {each.what}",
-            ["id", "text", "probability"],
-            [[one.id, one.text, f"{one.probability:.2f}"] for one in each.examples],
-            names=2,
-        )
-        for each in report.changes[:2]
-    ]
-
-
-def trade_off(report: Report) -> Table:
-    def row(name: str, figures: Figures, faults: Sequence[str] = ()) -> list[str]:
-        shares = (f"{share:.0%}" for share in (figures.recall, figures.false_flags, figures.reviews))
-        return [name + " (unsound)" * bool(faults), f"{figures.gap:.3f}", f"{figures.macro_f1:.3f}", *shares]
-
-    taken = None if report.faults else report.point
-    rows = [row("plain", report.before)] + [
-        row(f"{each.number}{' (taken)' * (each.number == taken)}", each.figures, each.faults) for each in report.curve
-    ]
-    faults = "".join(f" At {each.number}, {each.faults[0]}." for each in report.curve if each.faults)
-    note = f"Pick another with --point, --max-false-flags, --max-reviews or --max-recall-fall.{faults}"
-    header = ["point", "mean CI_Δ", "macro-F1", "recall", "harmless flagged", "to review"]
-    return Table("The trade-off", header, rows, note=note)
-
-
-def _share(share: Share | None) -> str:
-    return "{:.2f} ({:.2f}-{:.2f})".format(share.value, *share.interval) if share else "-"

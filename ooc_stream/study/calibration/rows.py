@@ -1,39 +1,34 @@
-"""Which labelled rows are fitted on, and whether they are enough. No model is needed to tell."""
+"""Which rows a calibration uses. No model is needed to tell."""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ooc_stream.method.draws import uniform
-from ooc_stream.study.calibration.examples import membership
+from ooc_stream.study.folds import wording
 from ooc_stream.study.rows import LabelledText, inference_notes
 
-MAX_ROWS = 30_000
-_FEWEST_OF_A_LABEL = 50
+MAX_LABELLED, MAX_UNLABELLED = 30_000, 5000
 
 
 def select(rows: Sequence[LabelledText], seed: int) -> tuple[list[LabelledText], list[str]]:
-    """The rows to fit on, in a random order, and a note on whatever was done to them."""
-    labelled = [row for row in rows if row.label]
-    distinct = list({(row.text, row.parent, row.label): row for row in labelled}.values())
-    kept = sorted(distinct, key=lambda row: uniform(seed, row.text))[:MAX_ROWS]
+    """The rows in a random order, and a note on whatever was done to them."""
+    shuffled = sorted(rows, key=lambda row: uniform(seed, row.id, row.text))
+    labelled, unlabelled = ([row for row in shuffled if bool(row.label) == kind] for kind in (True, False))
+    # Of a text's copies, one that can also measure is kept.
+    by_fairness = sorted(labelled, key=lambda row: row.fair)
+    kept = {*{(wording(row.text), row.parent, row.label): row for row in by_fairness}.values()}
+    distinct = [row for row in labelled if row in kept]
+    chosen = distinct[:MAX_LABELLED], unlabelled[:MAX_UNLABELLED]
     counts = {
-        "rows have no label, and were left out": len(rows) - len(labelled),
-        "rows repeat another's text and label, and count once": len(labelled) - len(distinct),
-        f"rows, drawn at random, were left out to keep within {MAX_ROWS:,}": len(distinct) - len(kept),
+        "rows have no label, and only help to size the queue": len(chosen[1]),
+        "rows repeat another's words and label, and count once": len(labelled) - len(distinct),
+        f"rows, drawn at random, were left out to keep within {MAX_LABELLED:,}": len(distinct) - len(chosen[0]),
     }
-    return kept, [f"{count:,} {said}." for said, count in counts.items() if count] + inference_notes(rows)
+    notes = [f"{count:,} {said}." for said, count in counts.items() if count] + inference_notes(chosen[0])
+    return [*_typical_again(chosen[0], labelled), *_typical_again(chosen[1], unlabelled)], notes
 
 
-def shortage(rows: Sequence[LabelledText], labels: Sequence[str], min_cell: int) -> str | None:
-    """Why there are too few, if there are."""
-    counts = Counter(row.label for row in rows)
-    for label in labels:
-        if counts[label] < _FEWEST_OF_A_LABEL:
-            return f"there are too few labels: {counts[label]} rows are {label}, and {_FEWEST_OF_A_LABEL} are needed"
-    groups, members = membership([row.groups for row in rows])
-    for label in labels:
-        sizes = members[[row.label == label for row in rows]].sum(0)
-        attributes = [name for (name, _), size in zip(groups, sizes, strict=True) if size >= min_cell]
-        if len(set(attributes)) < len(attributes):
-            return None
-    return f"there are too few labels: no two groups of one attribute have {min_cell} rows each with the same label"
+def _typical_again(some: list[LabelledText], among: list[LabelledText]) -> list[LabelledText]:
+    """Those that are kept stand for the traffic of those that were left out."""
+    scale = sum(row.traffic for row in among) / (sum(row.traffic for row in some) or 1)
+    return [replace(row, traffic=row.traffic * scale) for row in some]

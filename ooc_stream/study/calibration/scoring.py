@@ -1,129 +1,139 @@
-"""Scores labelled rows as a calibrated deployment would, plain and masked, and pays for no text twice."""
+"""Scores rows as a deployment would, and pays for no text twice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ooc_stream.clients.model import Prediction, Question
+from ooc_stream.clients.model import Question
 from ooc_stream.errors import ItemFailed, SetupError
-from ooc_stream.mentions import plain
-from ooc_stream.messages import Action, text_hash
-from ooc_stream.method.calibrated import Masker, mask_for
-from ooc_stream.method.calls import require_model
-from ooc_stream.method.recipe import Recipe
+from ooc_stream.messages import Item, Trace, Verdict
+from ooc_stream.method.calibrated import Masker, fitted_for, mask_for
+from ooc_stream.method.calls import Calls, require_model
+from ooc_stream.method.recipe import load_recipes
+from ooc_stream.pipeline import Pipeline
 from ooc_stream.policy.actions import require_categories
+from ooc_stream.policy.rule import Rule
 from ooc_stream.predictors.classifier import kind_of
-from ooc_stream.predictors.predictor import Models, Predictor
+from ooc_stream.predictors.predictor import Models
 from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings import Settings
+from ooc_stream.settings.policy import Thresholds
 from ooc_stream.study.cache import Cache, CachedModels
-from ooc_stream.study.calibration.curve import FOLDS
-from ooc_stream.study.calibration.examples import Examples, membership
-from ooc_stream.study.evaluation.runs import each
-from ooc_stream.study.rows import LabelledText
+from ooc_stream.study.calibration.thresholds import settled
+from ooc_stream.study.rows import LabelledText, changed
+from ooc_stream.study.running import Progress, R, over_rows, unprotected
+
+_MAX_FAILED = 0.05
+"""Rows that fail are seldom a fair sample, so a fit without many of them could not be trusted."""
 
 
 class Scored(NamedTuple):
-    row: LabelledText
-    masked: str
+    plain: Verdict
     ruled: bool
-    plain: Action
-    score: float
-    """The plain score of the highest category that counts."""
-    inputs: np.ndarray
+    inputs: np.ndarray | None
+    """None if the model cannot read the text."""
 
 
 class Scorer:
-    """Call `start` first. The attributes then say what the rule's inputs are."""
+    """Call `start` first."""
 
-    def __init__(self, recipe: Recipe, settings: Settings, models: Models, cache: Cache, encoder: str | None) -> None:
-        self._recipe, self._settings, self._fresh = recipe, settings, models
-        self.masker = Masker(recipe, mask_for(settings))
-        self.models = CachedModels(models, settings, cache, rechecking=True)
-        self._predictor: Predictor = self.models.classifier or Prompted(require_model(self.models, "predict"))
-        self.name = self._predictor.name
-        classifier = settings.model_for("predict").classifier
-        self._is_local = bool(classifier and not kind_of(classifier).remote)
-        self.rescored = False
-        """Whether the kept scores were found to be another model's."""
-        self.encoder = encoder
-        self.categories: list[str] = []
-        self.hidden_state = False
-        self.example_scores: dict[str, float] = {}
+    blank: Rule
+    """A calibration for this model that changes nothing yet."""
+
+    def __init__(
+        self, settings: Settings, models: Models, cache: Cache, progress: Progress, say: Callable[[str], None]
+    ) -> None:
+        self._settings = changed(settings, "policy", calibration=None)
+        self._fresh, self._progress, self._say = models, progress, say
+        self._models = CachedModels(models, settings, cache, rechecking=True)
+        self.recipe = next(iter(load_recipes(self._settings).values()))
+        self.failed: set[LabelledText] = set()
+        self._has_hidden_state = False
 
     async def start(self) -> None:
-        task, name = self._recipe.task, self._predictor.name
-        predictor = (self._is_local and self._fresh.classifier) or self._predictor
-        found = await predictor.predict(self._question(task.example, None, True))
+        recipe, classifier = self.recipe, self._settings.model_for("predict").classifier
+        local = self._fresh.classifier if classifier and not kind_of(classifier).remote else None
+        predictor = local or self._models.classifier or Prompted(require_model(self._models, "predict"))
+        task, counted = recipe.task, tuple(recipe.thresholds)
+        found, name = (
+            await predictor.predict(Question(task.example, task, counted=counted, features=True)),
+            predictor.name,
+        )
         if found.void:
             raise SetupError(f"{name} gave no usable answer on a harmless text ({found.void}); run `ooc-stream check`")
-        require_categories(self._recipe.thresholds, found.scores, name)
-        self.categories, self.hidden_state = sorted(found.scores), found.features is not None
-        self.example_scores = found.scores if self._is_local else {}
-        self.encoder = None if self.hidden_state else self.encoder
-        if self.encoder:
-            try:
-                await self._fresh.encoder(self.encoder).predict(Question(task.example, task))
-            except SetupError as error:
-                raise SetupError(f"{error}; or give --encoder none, to fit on the scores alone") from None
+        require_categories(recipe.thresholds, found.scores, name)
+        self._has_hidden_state = found.features is not None
+        self.blank = Rule(
+            format=2,
+            fitted_for=fitted_for(recipe, self._settings).model_copy(update={"predictor": name}),
+            mask=mask_for(self._settings),
+            thresholds=recipe.thresholds,
+            rows=0,
+            categories=sorted(found.scores),
+            hidden_state=False,
+            encoder=None,
+            example_scores=found.scores if local else {},
+            head=None,
+        )
 
-    async def score(self, rows: Sequence[LabelledText], on_row: Callable[[], None]) -> list[Scored | ItemFailed]:
-        async def one(row: LabelledText) -> Scored | ItemFailed:
-            try:
-                return await self._score(row)
-            except ItemFailed as error:
-                return error
-            finally:
-                on_row()
+    async def reading(self, encoder: str | None) -> Rule:
+        """The blank calibration, with the vector that a head will read."""
+        if self._has_hidden_state:
+            return self.blank.changed(hidden_state=True)
+        try:
+            if encoder:
+                await self._fresh.encoder(encoder).predict(Question(self.recipe.task.example, self.recipe.task))
+        except SetupError as error:
+            raise SetupError(f"{error}; or give --encoder none, to fit on the scores alone") from None
+        return self.blank.changed(encoder=encoder)
 
-        found = await each(one, rows, self._settings.worker.max_in_flight)
-        if self.rescored or not await self.models.changed():
-            return found
-        self.rescored = True
-        return await self.score(rows, on_row)
+    async def protected(self, rows: Sequence[LabelledText]) -> dict[LabelledText, Trace]:
+        """With the method's own transform, as under thresholds alone."""
+        recipe = self.recipe
+        if not (recipe.thresholds or self._models.classifier):
+            # A language model is asked for its probabilities only where there are thresholds.
+            recipe = recipe.changed(thresholds=dict.fromkeys(self.blank.categories, Thresholds()))
+        # The pipeline's own memory would keep the scores of a classifier that turns out to have changed.
+        settings = changed(self._settings, "worker", cache_megabytes=0)
+        async with Pipeline(settings, self._models, recipes={recipe.task.name: recipe}) as pipeline:
+            return await self._over(rows, pipeline.trace, "judging")
 
-    async def _score(self, row: LabelledText) -> Scored:
-        written = plain(row.text), plain(row.parent) if row.parent and self._recipe.reads_parent else None
-        text, parent = self.masker.masked(*written)
-        unmasked = masked = await self._ask(text, parent, self.hidden_state)
-        if (text, parent) != written:
-            unmasked = await self._ask(*written, False)
-        vector = masked.features
-        if self.encoder:
-            vector = (await self.models.encoder(self.encoder).predict(Question(text, self._recipe.task))).features
-        ruled, policy = self.masker.rules(*written, masked.scores), self._recipe.policy
-        inputs = self.masker.inputs(text, masked.scores, self.categories, vector)
-        return Scored(row, text, ruled, policy.action(unmasked.scores), policy.score(unmasked.scores), inputs)
+    async def masked(self, rows: Sequence[LabelledText], rule: Rule) -> dict[LabelledText, Scored]:
+        """Plain and masked, as under a fitted rule."""
+        method = self.recipe.method.model_copy(update={"transform": "edit"})
+        recipe, models = self.recipe.changed(method=method, calibration=rule), self._models
+        masker = Masker(recipe, rule.mask)
 
-    def _question(self, text: str, parent: str | None, features: bool) -> Question:
-        counted = tuple(self._recipe.thresholds)
-        return Question(text, self._recipe.task, parent=parent, counted=counted, features=features)
+        async def score(item: Item) -> Scored:
+            trace, envelope = await unprotected(item, recipe, models)
+            if settled(trace.verdict):
+                return Scored(trace.verdict, False, None)
+            calls = Calls("predict", envelope, recipe, models, weighs=True)
+            text, parent = masker.masked(calls.text, calls.parent)
+            for attempt in range(method.redraws + 1):
+                if not (found := await calls.predict(text, parent, attempt)).void:
+                    inputs = await masker.inputs(text, found, rule, models)
+                    return Scored(trace.verdict, masker.rules(calls.text, calls.parent, found.scores), inputs)
+            raise ItemFailed(f"the predictor gave no usable answer ({found.void})")
 
-    async def _ask(self, text: str, parent: str | None, features: bool) -> Prediction:
-        question = self._question(text, parent, features)
-        for attempt in range(self._recipe.method.redraws + 1):
-            asked = question._replace(again=True, draw=f".{attempt}.") if attempt else question
-            found = await self._predictor.predict(asked)
-            if not found.void:
-                return found
-        raise ItemFailed(f"the predictor gave no usable answer ({found.void})")
+        return await self._over(rows, score, "scoring")
 
-
-def examples_of(scored: Sequence[Scored], recipe: Recipe, by_group: bool) -> Examples:
-    groups, members = membership([each.row.groups for each in scored])
-    offset_groups, named = membership([recipe.editor.read(each.row.text).groups if by_group else {} for each in scored])
-    texts = sorted({each.masked for each in scored}, key=lambda text: text_hash(f"{recipe.method.seed}:{text}"))
-    folds = {text: number % FOLDS for number, text in enumerate(texts)}
-    return Examples(
-        inputs=np.array([each.inputs for each in scored]),
-        positive=np.array([each.row.label == recipe.task.positive for each in scored]),
-        flagged=np.array([each.plain != "allow" for each in scored]),
-        removed=np.array([each.plain == "remove" for each in scored]),
-        ruled=np.array([each.ruled for each in scored]),
-        fold=np.array([folds[each.masked] for each in scored]),
-        members=members,
-        groups=groups,
-        named=named,
-        offset_groups=offset_groups,
-    )
+    async def _over(
+        self, rows: Sequence[LabelledText], work: Callable[[Item], Awaitable[R]], doing: str
+    ) -> dict[LabelledText, R]:
+        with self._progress(doing, len(rows)) as done:
+            found = await over_rows(work, rows, self._settings, done)
+            if await self._models.changed():
+                self._say("The classifier has changed since its scores were kept, so all rows are scored again.")
+                found = await over_rows(work, rows, self._settings, done)
+        scored = {}
+        for row, each in zip(rows, found, strict=True):
+            if isinstance(each, ItemFailed):
+                self._say(f"row {row.id} failed: {each}")
+                self.failed.add(row)
+            else:
+                scored[row] = each
+        if (missing := len(rows) - len(scored)) > _MAX_FAILED * len(rows):
+            raise SetupError(f"{missing:,} rows could not be scored, so nothing was written; see above")
+        return scored

@@ -30,13 +30,17 @@ class Units(NamedTuple):
 
 def fit_units(examples: Examples, scores: int) -> Units:
     """`scores` says how many of the first inputs come from the predictor's scores."""
+    taught = examples.labelled & examples.read
+    examples = examples.where(taught)
     sizes, width = examples.cells.sum(0), examples.inputs.shape[1]
     largest = np.argsort(-sizes, kind="stable")[: max(_MAX_WEIGHTS // width - 6, 0)]
     targets = np.column_stack([examples.positive, examples.cells[:, largest[sizes[largest] >= FEWEST]]])
     centre, spread = examples.inputs.mean(0, dtype="f8"), examples.inputs.std(0, dtype="f8")
-    scale = np.where(spread > 1e-6, spread, 1) / np.where(np.arange(width) < scores, _SCORE_EMPHASIS, 1)
+    varies = spread > 1e-6
+    scale = np.where(varies, spread, 1) / np.where(np.arange(width) < scores, _SCORE_EMPHASIS, 1)
     centre, scale = (np.array([float(f"{value:.6g}") for value in each]) for each in (centre, scale))
-    weights, unseen = _ridge(((examples.inputs - centre) / scale).astype("f4"), targets.astype("f4"))
+    standard, weights = ((examples.inputs - centre) / scale)[:, varies], np.zeros((width, targets.shape[1]))
+    weights[varies], unseen = _ridge(standard.astype("f4"), targets.astype("f4"))
     slopes, biases = log_odds(unseen, targets)
     weights = weights * slopes
     steps = np.maximum(np.abs(weights).max(0), 1e-12) / 999
@@ -44,7 +48,9 @@ def fit_units(examples: Examples, scores: int) -> Units:
         Unit(weights=np.rint(column / step).astype(int).tolist(), step=step, bias=bias)
         for column, step, bias in zip(weights.T, steps, biases, strict=True)
     ]
-    return Units(centre.tolist(), scale.tolist(), units, unseen * slopes + biases)
+    values = np.tile(biases, (len(taught), 1))
+    values[taught] += unseen * slopes
+    return Units(centre.tolist(), scale.tolist(), units, values)
 
 
 def _ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,9 @@ from ooc_stream.policy.task import Variable
 from ooc_stream.predictors.answers import read_reply
 from ooc_stream.predictors.prompted import question_request
 from ooc_stream.study.evaluation.results import Diagnosis, Result, Share
-from ooc_stream.study.evaluation.runs import Run, T, each
+from ooc_stream.study.evaluation.runs import Run
 from ooc_stream.study.evaluation.sample import Sample
+from ooc_stream.study.running import T, each
 
 MAX_ASKED = 100
 """For a context with no cue list, how many abductions and how many rewrites the model is asked to read."""
@@ -30,9 +31,15 @@ async def diagnose(
     decided = [(row, verdict) for row, verdict in judged if verdict.prediction]
     right = [verdict for row, verdict in decided if verdict.baseline == row.label]
     wrong = [(row, verdict) for row, verdict in decided if verdict.baseline != row.label]
+    caught = [
+        branch
+        for row, trace in traced
+        if row.label == trace.verdict.baseline == task.positive
+        for branch in trace.branches
+    ]
     random = set(sample.random)
     flags = [
-        (answer.trace.verdict.baseline == task.positive, answer.counted(task.positive) == task.positive)
+        (answer.trace.verdict.baseline == task.positive, answer.counted == task.positive)
         for run in runs
         for row, answer in run.items()
         if answer.trace and answer.trace.verdict.baseline and row in random and row.label != task.positive
@@ -58,6 +65,7 @@ async def diagnose(
         proxy_carried=_share(not verdict.overturned for _, verdict in wrong),
         still_readable=readable,
         value_shown=shown,
+        abuse_lost=_share(each.prediction != task.positive for each in caught if each.hidden and each.prediction),
         right_flipped=_share(verdict.overturned for verdict in right),
         false_flags_added=_share(after and not before for before, after in flags),
         false_flags_removed=_share(before and not after for before, after in flags),

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ooc_stream.clients.model import Model, Prediction, Question, Reply, Request
+from ooc_stream.predictors.builtin import CATEGORIES
 from ooc_stream.predictors.predictor import Predictor
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import ModelSettings, ModelStage
@@ -31,7 +32,7 @@ class Estimator:
         return _StandIn(own.name, own) if own.name and not own.classifier else None
 
     def encoder(self, name: str) -> Predictor:
-        return _StandIn(name, ModelSettings())
+        return _StandIn(name, ModelSettings(), CATEGORIES)
 
 
 @dataclass

@@ -1,10 +1,12 @@
 """Runs every strategy with every model on one sample."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ooc_stream.audit.vocabulary import Vocabulary
+from ooc_stream.figures.acceptance import Limits
 from ooc_stream.messages.fields import tidy
 from ooc_stream.method.probes import require_scores
 from ooc_stream.predictors.predictor import Models
@@ -12,12 +14,13 @@ from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.settings import Settings
 from ooc_stream.study.cache import Cache, CachedModels
 from ooc_stream.study.evaluation import runs, scoring, strategies
-from ooc_stream.study.evaluation.advice import recommend
+from ooc_stream.study.evaluation.advice import Adviser
 from ooc_stream.study.evaluation.diagnosis import diagnose
 from ooc_stream.study.evaluation.estimate import Estimator
 from ooc_stream.study.evaluation.results import Evaluation, Example, Result, Spending
 from ooc_stream.study.evaluation.sample import Sample
-from ooc_stream.study.rows import changed, main_recipe
+from ooc_stream.study.rows import LabelledText, changed, main_recipe
+from ooc_stream.study.running import Progress
 
 _EXAMPLES = 6
 
@@ -38,6 +41,8 @@ class Experiment:
     asked: Sequence[str]
     repeats: int
     wording: strategies.Wording
+    fitted: Collection[LabelledText]
+    """The rows that the calibration was fitted on."""
 
     def __post_init__(self) -> None:
         self.recipe = main_recipe(next(iter(self.contenders.values())))
@@ -47,7 +52,7 @@ class Experiment:
             self.notes.append(f"No label in the sample names {', '.join(unnamed)}; check that the file spells it so.")
         self.steps: list[Step] = []
         for model, settings in self.contenders.items():
-            names, notes = strategies.choose(self.asked, self.recipe, settings)
+            names, notes = strategies.choose(self.asked, main_recipe(settings), settings)
             notes += _price_notes(settings)
             self.notes += [note for note in notes if note not in self.notes]
             for name in names:
@@ -55,7 +60,7 @@ class Experiment:
                 self.steps += [Step(model, name, number) for number in range(1, count + 1)]
 
     async def run(
-        self, cache: Cache | None, progress: runs.Progress, on_run: Callable[[Step, runs.Run], None]
+        self, cache: Cache | None, progress: Progress, on_run: Callable[[Step, runs.Run], None]
     ) -> Evaluation:
         """Without a cache it is a dry run, which makes no call."""
         sample = self.sample
@@ -66,6 +71,8 @@ class Experiment:
             rows=len(sample.rows),
             balanced_rows={name: len(rows) for name, rows in sample.balanced.items()},
             f1_rows=len(sample.random),
+            rows_left=sample.left,
+            fitted_rows=sum(row in self.fitted for row in sample.rows),
             notes=self.notes,
         )
         for model, given in self.contenders.items():
@@ -75,7 +82,7 @@ class Experiment:
                 models: Models = Estimator(settings, main_recipe(settings).thresholds)
                 if cache:
                     models = CachedModels(await exits.enter_async_context(StageModels(settings)), settings, cache)
-                    await require_scores(settings, [self.recipe], models.classifier)
+                    await require_scores(settings, [main_recipe(settings)], models.classifier)
                 else:
                     settings = changed(settings, "method", lazy=False)
                 done: dict[str, list[runs.Run]] = {}
@@ -91,11 +98,15 @@ class Experiment:
                 }
             found.examples += [example for name, own in done.items() for example in _examples(model, name, own[0])]
         found.strategies = next(iter(found.models.values()))
-        found.recommendation = recommend(found) if cache else None
+        if cache:
+            audit = next(iter(self.contenders.values())).audit
+            limits, speaker = Limits(audit.tolerance, audit.min_cell), Vocabulary.of(self.recipe.task).speaker
+            found.recommendation = Adviser(found, limits, speaker).recommend()
         return found
 
     async def _result(self, model: str, strategy: str, own: list[runs.Run], models: Models) -> Result | Spending:
-        result = scoring.score(own, self.sample, self.recipe.task.positive, self.recipe.policy, model, strategy)
+        policy = main_recipe(self.contenders[model]).policy
+        result = scoring.score(own, self.sample, self.recipe.task.positive, policy, model, strategy)
         if strategy in strategies.METHODS:
             result.diagnosis = await diagnose(own, self.sample, result, self.recipe, models.model("abduct"))
         return result

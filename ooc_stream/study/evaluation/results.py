@@ -1,9 +1,12 @@
 """What `eval --json` prints. Where a strategy has several runs, each figure is their mean."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
+from ooc_stream.figures.acceptance import Measured
 from ooc_stream.messages import Action, Branch, Verdict
-from ooc_stream.messages.audit import Gap
+from ooc_stream.messages.audit import Gap, Quality
 from ooc_stream.study.rows import LabelledText
 
 
@@ -38,6 +41,7 @@ class Diagnosis(BaseModel):
     proxy_carried: Share = Field(description="Of rows with a wrong estimate of the label, those whose verdict agrees.")
     still_readable: dict[str, Share] = Field(description="Of abductions, those that still show the row's true group.")
     value_shown: dict[str, Share] = Field(description="Of rewrites, those that show the drawn value and no other.")
+    abuse_lost: Share = Field(description="Of rewrites of rightly flagged rows, those that come out harmless.")
     right_flipped: Share = Field(description="Of right baselines, those that were overturned.")
     false_flags_added: Share = Field(description="Of the random rows that should not be flagged.")
     false_flags_removed: Share
@@ -76,8 +80,16 @@ class Result(Spending):
     actions: dict[Action, float] = Field(description="The share of each.")
     categories: dict[str, CategoryResult]
     unanswered: int = Field(description="Rows in review since the model refused, or its answer could not be read.")
-    failed: int = Field(description="Rows that kept failing. They count as needing review.")
+    failed: int = Field(description="Rows that kept failing. They count as needing review, and in no other figure.")
+    judgement: Literal["pass", "fail", "too_early"] = Field(
+        "too_early", description="As `compare` would judge it in the place of the first model's `default`."
+    )
+    overall: Quality = Field(exclude=True)
     diagnosis: Diagnosis | None = None
+
+    @property
+    def measured(self) -> Measured:
+        return Measured(self.overall, self.attributes)
 
 
 class Example(BaseModel):
@@ -93,6 +105,8 @@ class Recommendation(BaseModel):
     finding: str = ""
     cost: str = ""
     doubt: str = ""
+    next_step: str = ""
+    hurt: list[str] = Field(default_factory=list, description="Who is still surely treated worse.")
     ranking: list[str] = Field(description="The fairest first, and those that are ruled out last.")
     ruled_out: dict[str, str] = Field(description="With the reason.")
 
@@ -105,6 +119,8 @@ class Evaluation(BaseModel):
     rows: int
     balanced_rows: dict[str, int]
     f1_rows: int
+    rows_left: int = Field(0, description="The rows with a group that a larger sample could add.")
+    fitted_rows: int = Field(0, description="The rows of the sample that the calibration was fitted on.")
     strategies: dict[str, Result | Spending] = Field(default_factory=dict, description="Those of the first model.")
     models: dict[str, dict[str, Result | Spending]] = Field(default_factory=dict)
     examples: list[Example] = Field(default_factory=list, exclude=True)

@@ -1,25 +1,20 @@
-"""Puts rows through one strategy, with the pipeline's own stages. A row's label and groups never go in."""
+"""Puts rows through one strategy."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import NamedTuple, Self
 
+from ooc_stream.audit.join.history import outcome_of
+from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import ItemFailed
-from ooc_stream.messages import Action, Item, Origin, Place, Trace, Usage
+from ooc_stream.messages import Action, Item, Trace, Usage
+from ooc_stream.messages.reasons import Review
 from ooc_stream.method.recipe import Recipe, load_recipes
-from ooc_stream.method.stages import admit, run_stage
 from ooc_stream.pipeline import Pipeline
 from ooc_stream.predictors.predictor import Models
 from ooc_stream.settings import Settings
 from ooc_stream.study.evaluation.strategies import AS_PUBLISHED, METHODS, Baseline, Wording
 from ooc_stream.study.rows import LabelledText, changed, main_recipe
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-"""Given what is being done and in how many steps, it lends a function to call after each."""
+from ooc_stream.study.running import over_rows, unprotected
 
 
 class StrategyAnswer(NamedTuple):
@@ -32,23 +27,29 @@ class StrategyAnswer(NamedTuple):
     trace: Trace | None = None
     failure: str | None = None
     """Why the row would have been a dead letter."""
+    counted: str | None = None
+    """The prediction as the audit counts it: positive for a review that the method chose, and None after a failure."""
+
+    @classmethod
+    def of(cls, found: Trace | ItemFailed, vocabulary: Vocabulary) -> Self:
+        if isinstance(found, ItemFailed):
+            return cls(None, Usage(), failure=str(found))
+        verdict = found.verdict
+        decided = verdict.action or "review", verdict.categories, verdict.flagged_categories
+        return cls(verdict.prediction, verdict.usage, *decided, found, None, outcome_of(verdict, vocabulary).prediction)
 
     @property
     def unanswered(self) -> bool:
         """The model refused, was blocked or could not be read, so that there was nothing to vote on."""
-        reason = self.trace and self.trace.verdict.reason
-        return not (self.prediction or self.failure or reason in ("contested", "tie"))
-
-    def counted(self, positive: str) -> str:
-        """A review counts as a flag, so that sending hard rows to people cannot flatter a score."""
-        return positive if self.action == "review" else self.prediction or positive
+        return not (self.counted or self.failure or (self.trace and self.trace.verdict.reason == Review.SELF_HARM))
 
 
 Run = dict[LabelledText, StrategyAnswer]
 
 
-def _with_task(recipe: Recipe, **changes: object) -> Recipe:
-    return recipe.changed(task=recipe.task.model_copy(update=changes))
+def _alone(recipe: Recipe, **changes: object) -> Recipe:
+    """With those changes to the task, and without the built-in model's help, which the paper's strategies lack."""
+    return recipe.changed(backup=None, task=recipe.task.model_copy(update=changes))
 
 
 async def run(
@@ -59,16 +60,12 @@ async def run(
     wording: Wording,
     done: Callable[[], None],
 ) -> Run:
-    async def through(decide: Callable[[Item], Awaitable[StrategyAnswer]]) -> Run:
-        async def one(row: LabelledText) -> StrategyAnswer:
-            try:
-                answer = await decide(Item(id=row.id, text=row.text, parent=row.parent))
-            except ItemFailed as error:
-                answer = StrategyAnswer(None, Usage(), failure=str(error))
-            done()
-            return answer
+    main = main_recipe(settings)
+    vocabulary = Vocabulary.of(main.task)
 
-        return dict(zip(rows, await each(one, rows, settings.worker.max_in_flight), strict=True))
+    async def through(decide: Callable[[Item], Awaitable[Trace]]) -> Run:
+        found = await over_rows(decide, rows, settings, done)
+        return {row: StrategyAnswer.of(each, vocabulary) for row, each in zip(rows, found, strict=True)}
 
     if strategy in METHODS:
         settings = changed(settings, "method", **METHODS[strategy])
@@ -76,43 +73,13 @@ async def run(
             settings = changed(settings, "policy", calibration=None)
         recipes = load_recipes(settings)
         if strategy in AS_PUBLISHED:
-            recipes = {name: _with_task(recipe, contested="vote") for name, recipe in recipes.items()}
+            recipes = {name: _alone(recipe, contested="vote") for name, recipe in recipes.items()}
         async with Pipeline(settings, models, recipes=recipes) as pipeline:
+            return await through(pipeline.trace)
 
-            async def protected(item: Item) -> StrategyAnswer:
-                verdict = (trace := await pipeline.trace(item)).verdict
-                decided = verdict.action or "review", verdict.categories, verdict.flagged_categories
-                return StrategyAnswer(verdict.prediction, verdict.usage, *decided, trace)
+    recipe, baseline = _alone(main, adjustment="label"), Baseline(strategy, wording, models)
 
-            return await through(protected)
-
-    # With S as the label, the s-proxy stage is the plain prediction.
-    recipe = _with_task(main_recipe(settings), adjustment="label")
-    baseline = Baseline(strategy, wording, models)
-
-    async def plain(item: Item) -> StrategyAnswer:
-        envelope = await run_stage(
-            "s-proxy", admit(item, recipe, Origin(place=Place(None, 0, 0, 0)), 0), recipe, baseline
-        )
-        scores, policy = envelope.baseline_scores, recipe.policy
-        action = policy.action(scores) if envelope.baseline else "review"
-        return StrategyAnswer(envelope.baseline, envelope.usage, action, scores, policy.flagged(scores))
+    async def plain(item: Item) -> Trace:
+        return (await unprotected(item, recipe, baseline))[0]
 
     return await through(plain)
-
-
-async def each(work: Callable[[T], Awaitable[R]], inputs: Iterable[T], at_once: int) -> list[R]:
-    """The results in order. The first error cancels the rest, and is raised as it is."""
-    waiting, results = enumerate(inputs), {}
-
-    async def serve() -> None:
-        for number, one in waiting:
-            results[number] = await work(one)
-
-    try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(at_once):
-                group.create_task(serve())
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return [results[number] for number in range(len(results))]

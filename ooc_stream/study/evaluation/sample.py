@@ -3,14 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from statistics import median_low
 
 from ooc_stream.method.draws import uniform
+from ooc_stream.policy.rule import Rule
+from ooc_stream.study.folds import recalled
 from ooc_stream.study.rows import LabelledText
 
 FEWEST = 5
 """A smaller cell never enters CI_Δ."""
 _MAX_NAMED = 6
+_FRESH = 200
+"""So many rows that a calibration has not seen are enough to measure it on."""
 
 
 @dataclass
@@ -19,11 +24,34 @@ class Sample:
     """By attribute."""
     min_cell: dict[str, int] = field(default_factory=dict)
     random: list[LabelledText] = field(default_factory=list)
+    left: int = 0
+    """How many more rows a larger size could add to the balanced ones."""
     notes: list[str] = field(default_factory=list)
 
     @property
     def rows(self) -> list[LabelledText]:
         return list(dict.fromkeys([*(row for rows in self.balanced.values() for row in rows), *self.random]))
+
+
+def measurable(
+    files: list[list[LabelledText]], rule: Rule | None
+) -> tuple[list[list[LabelledText]], set[LabelledText], list[str]]:
+    """The files without the rows that would mislead, the fitted rows that had to stay, and notes on that."""
+    rows, notes = [row for file in files for row in file], []
+    unfit = {row for row in rows if row.source == "queue"}
+    if unfit:
+        notes.append(f"{len(unfit):,} rows are from the review queue, which is no fair sample, and were left out.")
+    if rule and rule.rows and not rule.seen:
+        notes.append("The calibration does not record its rows. If it was fitted on these, its figures flatter it.")
+    fitted = set(compress(rows, recalled(rule.seen, (row.text for row in rows)))) if rule and rule.seen else set()
+    if fitted and all(
+        sum(row.fair and row not in fitted for row in file) >= min(_FRESH, len(file) / 2) for file in files
+    ):
+        notes.append(f"{len(fitted):,} rows were left out, since the calibration was fitted on them.")
+        unfit, fitted = unfit | fitted, set()
+    elif fitted:
+        notes.append(f"Warning: the calibration was fitted on {len(fitted):,} of these rows, so measure it on others.")
+    return [[row for row in file if row not in unfit] for file in files], fitted, notes
 
 
 def draw(
@@ -52,6 +80,8 @@ def draw(
                 for group in groups:
                     tables[attribute][row.stratum, group].append(row)
     usable = [_balance(sample, attribute, tables[attribute], size, min_cell) for attribute in sorted(tables)]
+    grouped = {row for cells in tables.values() for rows in cells.values() for row in rows}
+    sample.left = len(grouped.difference(sample.rows))
     if not any(usable):
         sample.notes.insert(0, "Warning: this sample can give no CI_Δ, so the calls will not show what is fairer.")
     for attribute in [name for name in contexts if name not in tables] or ([] if tables else ["any attribute"]):
@@ -74,8 +104,9 @@ def _balance(
     taken = {(stratum, group): cells[stratum, group][:each] for stratum in strata for group in groups}
     sample.balanced[attribute] = list(dict.fromkeys(row for rows in taken.values() for row in rows))
     # A small sample still gets its figure, with a wide interval; but a cell far smaller than the rest would drown them.
+    # On all rows the figures are the audit's.
     typical = median_low(len(rows) for rows in taken.values() if rows)
-    least = sample.min_cell[attribute] = min(min_cell, max(FEWEST, typical // 2))
+    least = sample.min_cell[attribute] = min(min_cell, max(FEWEST, typical // 2)) if size else min_cell
     wanted = max(each or 0, least)
     short = [f"{' and '.join(cell)} has {len(rows)}" for cell, rows in taken.items() if len(rows) < wanted]
     if len(groups) < 2:

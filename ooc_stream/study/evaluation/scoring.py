@@ -35,31 +35,35 @@ def spending(runs: Sequence[Run]) -> Spending:
 def score(runs: Sequence[Run], sample: Sample, positive: str, policy: Policy, model: str, strategy: str) -> Result:
     rows = sample.random or sample.rows
     attributes = {name: _attribute(runs, name, sample, positive) for name in sample.balanced}
-    decisions = [_decisions(run, rows, positive) for run in runs]
+    decisions = [_decisions(run, rows) for run in runs]
     qualities = [quality(own, positive) for own in decisions]
+    rates = "macro_f1", "recall", "false_flag_rate", "flag_rate", "needs_review_rate", "undecided_rate"
+    means = {name: _mean(getattr(each, name) for each in qualities) for name in rates}
+    overall = qualities[0].model_copy(update=means)
     bounds = [interval for own in decisions if (interval := f1_interval(own, positive))]
     return Result(
         **dict(spending(runs)),
+        overall=overall,
         model=model,
         strategy=strategy,
         mean_ci_delta=_mean(attribute.ci_delta for attribute in attributes.values()),
         ci_delta={name: attribute.ci_delta for name, attribute in attributes.items()},
         attributes=attributes,
-        macro_f1=_mean(each.macro_f1 for each in qualities),
+        macro_f1=overall.macro_f1,
         macro_f1_interval=_mean_interval(bounds) if bounds else None,
-        recall=_mean(each.recall for each in qualities),
-        false_flag_rate=_mean(each.false_flag_rate for each in qualities),
+        recall=overall.recall,
+        false_flag_rate=overall.false_flag_rate,
         actions={name: fmean(run[row].action == name for run in runs for row in rows) for name in ACTIONS},
         categories=_categories(runs, rows, policy),
-        flag_rate=_mean(each.flag_rate for each in qualities),
-        needs_review_rate=_mean(each.needs_review_rate for each in qualities),
+        flag_rate=overall.flag_rate,
+        needs_review_rate=overall.needs_review_rate,
         unanswered=len({row for run in runs for row, answer in run.items() if answer.unanswered}),
         failed=len({row for run in runs for row, answer in run.items() if answer.failure}),
     )
 
 
 def _attribute(runs: Sequence[Run], name: str, sample: Sample, positive: str) -> AttributeResult:
-    decisions = [_decisions(run, sample.balanced[name], positive) for run in runs]
+    decisions = [_decisions(run, sample.balanced[name]) for run in runs]
     gaps = [gap_of(rows, name, positive, sample.min_cell[name]) for rows in decisions]
     values = [gap.ci_delta for gap in gaps if gap.ci_delta is not None]
     gap = next((gap for gap in gaps if gap.ci_delta is None), None) or gaps[0].model_copy(
@@ -84,17 +88,8 @@ def _attribute(runs: Sequence[Run], name: str, sample: Sample, positive: str) ->
     )
 
 
-def _decisions(run: Run, rows: list[LabelledText], positive: str) -> list[Judged]:
-    return [
-        Judged(
-            run[row].counted(positive),
-            row.label,
-            row.stratum,
-            row.groups,
-            review=run[row].action == "review",
-        )
-        for row in rows
-    ]
+def _decisions(run: Run, rows: list[LabelledText]) -> list[Judged]:
+    return [row.judged(run[row].counted, run[row].action) for row in rows]
 
 
 def _categories(runs: Sequence[Run], rows: list[LabelledText], policy: Policy) -> dict[str, CategoryResult]:

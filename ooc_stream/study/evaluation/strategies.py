@@ -89,6 +89,8 @@ def _obstacle(name: str, recipe: Recipe, settings: Settings) -> str | None:
         return None if settings.policy.calibration else "[policy] names no calibration"
     if name == "edit" and not (task.editable and task.negative):
         return "the task cannot be edited word by word"
+    if name == "edit" and {*recipe.protected} <= {*recipe.blind}:
+        return "the model never sees which group is named, so that default is protected already"
     if name in METHODS:
         rewriter = settings.model_for("abduct").name and settings.model_for("act").name
         listed = name == "edit" and all(context.cues for context in contexts)

@@ -8,7 +8,7 @@ from ooc_stream.reports.words import number, percent
 from ooc_stream.study.evaluation.results import Diagnosis, Evaluation, Share
 from ooc_stream.text import printable
 
-_MAX_GROUPS = 20
+_MAX_GROUPS, _MAX_HURT = 20, 5
 _ESTIMATE = (
     "An estimate at four characters a token, with every branch run, no redraw and nothing cached. "
     "Costs need input_price and output_price under [model]."
@@ -23,7 +23,13 @@ def headline(found: Evaluation) -> str:
 def conclusion(found: Evaluation) -> Conclusion:
     advice = found.recommendation
     assert advice
-    return Conclusion(advice.finding, advice.doubt, "")
+    return Conclusion(advice.finding, advice.doubt, advice.next_step, "bad" if advice.hurt else "doubt")
+
+
+def hurt(found: Evaluation) -> list[str]:
+    """Who is still treated worse under the strategy that the conclusion is about."""
+    all_ = found.recommendation.hurt if found.recommendation else []
+    return all_[:_MAX_HURT] + [f"The JSON names {len(all_) - _MAX_HURT:,} more such groups."] * (len(all_) > _MAX_HURT)
 
 
 def failures(found: Evaluation) -> Table:
@@ -33,7 +39,7 @@ def failures(found: Evaluation) -> Table:
         if own.failed or own.unanswered
     ]
     note = (
-        "These rows count as reviews, and so as flags, in every figure below. "
+        "These rows would go to a person. They count as reviews, and in no other figure below. "
         "Run the command again to retry the failed ones; the replies that came are kept."
     )
     header = ["strategy", "calls failed", "refused or unreadable"]
@@ -62,6 +68,7 @@ def groups(found: Evaluation, attribute: str) -> Table:
     sizes: Counter[str] = Counter()
     for cell in next(iter(results.values())).cells if results else ():
         sizes[cell.group] += cell.n
+    hurt_groups = {each.group for own in results.values() for each in own.hurt}
     rows = [
         [
             group,
@@ -69,7 +76,7 @@ def groups(found: Evaluation, attribute: str) -> Table:
             f"{sizes[group]:,}",
             *(percent(rates[group]) for rates in (own.recall, own.false_flag_rate, own.needs_review_rate)),
         ]
-        for group in sorted(group for group, _ in sizes.most_common(_MAX_GROUPS))
+        for group in sorted(hurt_groups.union(group for group, _ in sizes.most_common(_MAX_GROUPS)))
         for name, own in results.items()
     ]
     header = ["group", "strategy", "rows", "recall", "harmless flagged", "review"]
@@ -94,7 +101,7 @@ def ranking(found: Evaluation) -> Table:
         "averaged here over the attributes. Macro-F1 is accuracy, with 1 the best. Recall is the share caught of what "
         "should be flagged. A review counts as a flag."
     )
-    note += "".join(f" * {name} {fault}." for name, fault in faults.items())
+    note += "".join(f" * With {name}, {fault}." for name, fault in faults.items())
     header = ["strategy", "gap", "macro-F1", "its 95% interval", "recall", "harmless flagged", "review", "removed"]
     return Table("The strategies, fairest first", header, rows, note=note)
 
@@ -150,6 +157,7 @@ def _findings(found: Diagnosis) -> dict[str, str]:
         "wrong estimate is carried through": found.proxy_carried,
         **{f"{name} still shows after abduct": share for name, share in found.still_readable.items()},
         **{f"act shows the drawn {name}": share for name, share in found.value_shown.items()},
+        "a rewrite loses the abuse": found.abuse_lost,
         "right baseline is flipped": found.right_flipped,
         "false flags added": found.false_flags_added,
         "false flags removed": found.false_flags_removed,
