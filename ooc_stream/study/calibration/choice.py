@@ -28,6 +28,10 @@ FOR_A_RULE = 50
 _FOR_A_QUEUE = 200
 _SURE = 2.5
 """In standard errors."""
+_BY_CHANCE = (
+    "the model's scores agree with the labels no better than chance, so nothing was written; check that the labels "
+    "belong to these texts, label more rows, or try another model"
+)
 
 Kind = Literal["rule", "thresholds", "queue"]
 
@@ -79,8 +83,10 @@ class Chooser:
         assert rule.found and rule.yardstick
         if insisted or (not rule.faults and rule.found.fairer):
             return rule
-        if not (rule.faults or self._agreement(rule.examples) > _SURE):
-            return rule  # The scores say nothing of the labels, so no threshold on them would.
+        if self._agreement(rule.examples) <= _SURE:
+            if rule.faults:
+                raise SetupError(_BY_CHANCE)
+            return rule
         alone = await self._thresholds()
         if rule.faults:
             return replace(alone, why_no_rule=f"at its usual point, {rule.faults[0]}")
@@ -147,10 +153,7 @@ class Chooser:
         examples = self._examples({row: trace.verdict for row, trace in traces.items()})
         yardstick, learns = self._yardstick(examples, limits), count >= FEWEST and self._agreement(examples) > _SURE
         if not learns and (yardstick or limits.reviews is None):
-            raise SetupError(
-                "the model's scores agree with the labels no better than chance, so nothing was written; check that "
-                "the labels belong to these texts, label more rows, or try another model"
-            )
+            raise SetupError(_BY_CHANCE)
         scale = Scale(examples, list(traces.values()), self.scorer.recipe, learns)
         choice = self._safest(scale, yardstick, limits)
         choice.kind = "thresholds" if learns else "queue"
