@@ -180,3 +180,9 @@ def test_labels_without_ids_join_by_line_only_where_the_text_agrees():
     labels = [{"text": text, "label": "ok", "groups": {"religion": text}} for text in ("one", "two", "three")]
     report = audit([row | {"prediction": "toxic"} for row in said], labels)
     assert (cells(report.attributes["religion"]), report.counts["labels_waiting"]) == ({("ok", "one"): (1, 1)}, 2)
+
+
+@pytest.mark.parametrize(("reason", "counted"), [("self_harm", (1, 1)), ("unreadable_language", None)])
+def test_a_review_for_self_harm_is_chosen_and_one_for_an_unreadable_text_is_no_answer(reason, counted):
+    content = cell("a", 1, 0, action="review", reason=reason, status="needs_review", prediction=None)
+    assert cells(audit(content).attributes["religion"]).get(("ok", "a")) == counted

@@ -27,7 +27,7 @@ _GROUPS, _INFERRED = "groups:", "inferred:"
 _LANGUAGE = re.compile(r"([a-z]{2,16})(?:[-_][\w-]{1,16})?")
 _NO_LANGUAGE = NO_GROUP | {"und"}
 _IN_ORDER, _WORST_FIRST = "in_order ", "worst_first "
-_CHOSEN_REVIEWS = ("contested", "tie")
+_CHOSEN_REVIEWS = ("contested", "tie", "self_harm")
 """The reasons for `needs_review` that are no failure."""
 
 
