@@ -49,18 +49,18 @@ async def crowd(target, bodies, seconds):
 
     bulk = asyncio.create_task(send_batches())
     answers = [*itertools.chain(*await asyncio.gather(*(send_short() for _ in range(3))))]
-    assert not bulk.done(), bulk.exception()
-    bulk.cancel()
+    if not bulk.cancel():
+        bulk.result()
     return answers, ended
 
 
 async def measure(rig, report):
-    rows, seconds = [], rig.size(20, 2)
+    rows, seconds = [], rig.size(15, 2)
     short = [text for text in texts.ordinary() if len(text) <= SHORT_CHARS]
     for name, classifier in REAL_MODELS.items():
         async with started(rig, classifier, short) as target:
-            for kind, full in (("comments", False), ("1 MiB", True)):
-                answers, ended = await crowd(target, batches(full), seconds)
+            for kind, bodies in {"none": [], "comments": batches(False), "1 MiB": batches(True)}.items():
+                answers, ended = await crowd(target, bodies, seconds)
                 counts = Counter(outcome for outcome, _ in answers)
                 cuts = quantiles([taken for _, taken in answers], n=100, method="inclusive")
                 figures = [counts[200], counts["unprotected"], counts[429], f"{cuts[49]:.0f}", f"{cuts[98]:.0f}"]

@@ -8,15 +8,17 @@ natural logarithms of odds. The weights were fitted on the training sets.
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import distribution
 from itertools import groupby, pairwise
 from math import log1p
+from threading import Lock
 from typing import Any, NamedTuple
 
 import fasttext
 import regex
+from cachetools import LRUCache, cached
 
 from ooc_stream.mentions.finder import Doubt, Hit
 from ooc_stream.mentions.lexicons import ENGLISH, LANGUAGES, signs
@@ -75,6 +77,12 @@ class Passage(NamedTuple):
 IN_ENGLISH = Passage(ENGLISH, ((ENGLISH, Doubt.NONE),))
 
 
+def _all_that_counts(words: Words, in_english: Sequence[Hit]) -> Hashable:
+    return words.text, *((hit.start, hit.end, hit.kind) for hit in in_english)
+
+
+# Intake and then the built-in model each read a text, with lists of their own.
+@cached(LRUCache(4), _all_that_counts, Lock())
 def passages(words: Words, in_english: Sequence[Hit]) -> tuple[str, list[tuple[Words, Passage]]]:
     """The text's main language, and each run of sentences that are read alike.
 
