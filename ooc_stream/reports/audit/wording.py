@@ -134,8 +134,8 @@ def bars(report: Report, name: str) -> list[tuple[str, list[Bar], list[Bar]]]:
     for stratum, own in found.items():
         among = report.strata.get(stratum, f"items that are {stratum}")
         shown = max(_BARS, sum(bar.marked for bar in own))
-        parts = (sorted(part, key=lambda bar: -bar.share) for part in (own[:shown], own[shown:]))
-        charts.append((f"The share {'missed' if stratum in main.deserved else 'flagged'} of {among}", *parts))
+        top, rest = (sorted(part, key=lambda bar: -bar.share) for part in (own[:shown], own[shown:]))
+        charts.append((f"The share {'missed' if stratum in main.deserved else 'flagged'} of {among}", top, rest))
     return charts
 
 
