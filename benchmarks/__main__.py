@@ -37,8 +37,9 @@ PARTS = {
     "sharing": "three replicas of each stage on one quota of requests or tokens",
     "memory": "each worker's memory under a small and a large backlog",
     "ledger": "vote's memory and take-over time with a large ledger",
-    "console": "the console's pages and the record, with a million verdicts",
     "outcomes": "from a verdict to its outcome, on the topic and at a webhook",
+    "console": "the console's pages, with a million verdicts",
+    "record": "the recorder's CPU, and the commands that read a record of a million verdicts",
     "commands": "each command's time and memory as its input grows",
 }
 
