@@ -82,6 +82,17 @@ def test_a_token_signs_its_holder_in_until_it_changes(tmp_path):
         assert SECRET not in other.get("/item?id=a").text
 
 
+def test_a_decision_after_the_session_has_ended_is_said_to_be_lost_and_frees_the_comment(tmp_path):
+    with RunningConsole(tmp_path, tokens=TOKENS) as console:
+        visitor = filled(console)
+        visitor.post("/sign-in", {"token": TOKENS["Ana"]})
+        page = visitor.post("/review/take")
+    with RunningConsole(tmp_path, tokens=TOKENS | {"Ana": "c" * 16}) as console:
+        visitor.url = console.url
+        assert "Your session had ended, so nothing was saved" in visitor.decide(page, "remove").text
+        assert SECRET in Visitor(console.url, Authorization=f"Bearer {TOKENS['Ben']}").post("/review/take").text
+
+
 def test_a_name_chosen_on_loopback_is_no_session_once_tokens_are_set(tmp_path):
     with RunningConsole(tmp_path) as console:
         visitor = filled(console)

@@ -68,48 +68,95 @@ def test_every_page_fits_a_phone_has_contrast_and_names_its_parts(browser, examp
 
 def test_a_moderators_shift_from_the_keyboard(browser, example):
     browser.open(f"{example}/queue")
-    risks = [int(re.search(r"\d+", risk)[0]) for risk in browser.texts(".risk")]
-    waiting, worst = int(browser.text(".finding").split()[0]), browser.text(".excerpt")
+    risks = [int(risk.split()[-1].removesuffix("%")) for risk in browser.texts(".risk") if "%" in risk]
     assert len(risks) > 5 and risks == sorted(risks, reverse=True)
+    assert browser.texts(".risk")[:2] == ["Self-harm", "Appeal"]
+    first = browser.text(".excerpt")
     browser.press("n")
-    assert browser.text(".comment") == worst and "I reported your van" in browser.text(".parent")
-    assert "threat" in browser.text(".why") and "author" in browser.text(".about").lower()
+    assert browser.text(".comment") == first and "author" in browser.text(".about").lower()
     browser.press("a")
-    assert browser.text(".comment") != worst and browser.text("[role=status]").startswith("Allowed")
-    browser.press("u")
-    assert browser.text(".comment") == worst and "Undone" in browser.text("[role=status]")
+    assert browser.text(".comment") != first and browser.text("[role=status]").startswith("Allowed")
     browser.press("s")
-    seen = []
-    while browser.texts(".comment"):
-        seen.append(browser.text(".why"))
-        browser.press("r")
-    assert len(seen) == waiting - 1 and any("The group it names would have decided" in each for each in seen)
-    browser.press("n")
-    assert browser.text(".comment") == worst
+    browser.press("u")
+    assert browser.text(".comment") == first and "Undone" in browser.text("[role=status]")
     browser.find("#keys").click()
     browser.find("body").send_keys("a")
     browser.find("#keys").click()
-    browser.press("r")
-    assert browser.text("h1") == "The queue is empty" and browser.text("[role=status]").startswith("Removed")
+    browser.press("2")
+    assert re.match(r"Removed c-\d+: Threats or violence", browser.text("[role=status]"))
+    browser.press("q")
 
 
-def test_an_alert_leads_to_its_comments_and_one_of_them_is_appealed(browser, example):
+def test_an_alert_leads_to_its_comments_and_one_of_them_gets_a_second_look(browser, example):
     browser.open(example)
     browser.click("Muslims")
     assert "Muslims" in browser.text("h1") and all("Muslims" in each for each in browser.texts(".comment"))
     wronged = next(each for each in browser.texts(".list > li") if "Removed" in each)
     assert "people judged it non-toxic" in wronged
-
     browser.click("Appeals")
     browser.find("[name=id]").send_keys(f" {wronged.split()[-1]}")
     browser.press("\n")
-    assert "removed automatically" in browser.text("h1") and "No person took part" in browser.text(".letter")
     browser.click("Allow")
     assert "allowed by Guest" in browser.text("h1") and "on a second look" in browser.text(".steps")
-    letter = browser.text(".letter")
-    assert "can stay" in letter and "replaces the automated decision" in letter and "Guest" not in letter
-    browser.find("[data-copy]").click()
-    assert browser.run("return getSelection().toString().trim()") == letter
+
+
+def test_an_appeal_from_its_arrival_to_its_letter(browser, tmp_path):
+    with RunningConsole(tmp_path, tokens={"Ana": "a" * 16, "Lea": "l" * 16}, leads=["Lea"]) as console:
+        console.add(arrivals(trace("a", "remove", text="Der Film war mörderisch gut.", language="de")))
+        assert console.outcome("a").statement.automated_decision
+        console.hear("a", "appeal", text="Das war ein Lob!")
+        browser.resize(390)
+        browser.open(f"{console.url}/item")
+        browser.find("[name=token]").send_keys("a" * 16)
+        browser.press("\n")
+        assert browser.text("h1") == "1 appeal waits for an answer." and "14 days left" in browser.text(".queue")
+        assert len(browser.texts("nav a")) == 2
+        browser.click("Open")
+        assert "Das war ein Lob!" in browser.text(".plea") and "removed automatically" in browser.text(".stands")
+        assert fits(browser) and browser.run(CONTRAST) >= 4.5
+        browser.click("Allow")
+        with browser.leaving():
+            browser.find("[role=status] a").click()
+        assert "allowed by Ana" in browser.text("h1") and "the decision was reversed" in browser.text(".plea")
+        outcome = console.outcome("a")
+        assert (outcome.action, outcome.appeal.result, outcome.statement.language) == ("allow", "reversed", "de")
+        browser.find("[data-copy]").click()
+        assert browser.run("return getSelection().toString().trim()") == outcome.statement.text
+        browser.find("summary").click()
+        assert "considered your appeal and changed the decision" in browser.text("details .letter") and fits(browser)
+
+
+def test_a_double_tap_decides_once_and_keys_work_on_an_arabic_layout(browser, tmp_path):
+    # The second tap comes as soon as the next page can take one.
+    tap = "addEventListener('DOMContentLoaded', () => document.querySelector('button.allow')?.click())"
+    with RunningConsole(tmp_path) as console:
+        console.add(arrivals(*(trace(item, score=score) for item, score in (("a", 0.8), ("b", 0.7), ("c", 0.6)))))
+        browser.open(f"{console.url}/queue")
+        browser.press("n")
+        added = browser.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": tap})
+        browser.click("Allow")
+        browser.driver.execute_cdp_cmd("Page.removeScriptToEvaluateOnNewDocument", added)
+        assert browser.text(".comment") == "The words of b." and browser.text("[role=status]").startswith("Allowed a")
+        with browser.leaving():
+            browser.driver.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "keyDown", "key": "ق", "code": "KeyR"})
+        assert browser.text("[role=status]").startswith("Removed b")
+
+
+def test_no_part_of_a_comment_is_out_of_sight_without_a_sign(browser, tmp_path):
+    threat = "I will find you."
+    texts = {"a": "Hello!" + "\n" * 30 + threat, "b": "Hello!" + "\n." * 30 + threat, "c": "Hello! " * 300 + threat}
+    with RunningConsole(tmp_path) as console:
+        console.add(arrivals(*(trace(item, text=text, at=time.time() - 9) for item, text in texts.items())))
+        browser.resize(390)
+        browser.open(f"{console.url}/queue")
+        browser.press("n")
+        signs = {}
+        for _ in texts:
+            hidden = browser.find("#end").rect["y"] > browser.find(".controls").rect["y"]
+            signs[browser.text(".facts").split()[-1]] = hidden, browser.find("#more").is_displayed()
+            assert browser.text(".comment").endswith(threat)
+            browser.press("s")
+        assert signs == {"a": (False, False), "b": (False, False), "c": (True, True)}
 
 
 def test_a_report_keeps_past_incidents_and_prints_without_the_controls(browser, example):

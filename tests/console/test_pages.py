@@ -6,6 +6,7 @@ import pytest
 
 from ooc_stream.messages import Vote
 from ooc_stream.messages.audit import Alert
+from ooc_stream.messages.envelope import Backup
 from ooc_stream.records import decisions
 from ooc_stream.records.recording import Arrival
 from tests.support.console import RunningConsole
@@ -47,6 +48,15 @@ def test_the_reason_for_a_verdict_names_a_fitted_rule_only_if_one_decided(consol
         return Visitor(console.url).get(f"/item?id={item}").text
 
     assert "fitted to your team's labels" in page("a", {}) and "fitted" not in page("b", {"religion": "sikh"})
+
+
+def test_the_built_in_models_part_is_told(console):
+    backup = {"model": "builtin", "categories": {}}
+    padded = trace("a", text="Fine day. Go away. Fine day.", backup=Backup(role="passage", passage=(10, 18), **backup))
+    marked = trace("c", mentions=["religion"], models={"predict": "builtin#1"})
+    console.add(arrivals(padded, trace("b", backup=Backup(role="language", **backup)), marked))
+    told = {"a": "to judge: Go away. ", "b": "so the built-in model answered", "c": "one marker in place of"}
+    assert all(words in Visitor(console.url).get(f"/item?id={item}").text for item, words in told.items())
 
 
 def test_an_edit_takes_the_place_of_the_text_in_hand(console):

@@ -10,6 +10,7 @@ from aiohttp import web
 from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from sqlalchemy import Connection
 
+from ooc_stream.mentions import plain
 from ooc_stream.policy.task import Task
 from ooc_stream.records import audits, decisions, presence, queue
 from ooc_stream.records.database import Record
@@ -112,7 +113,8 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         auto_reload=False,
     )
-    templates.filters |= formats.FILTERS | {"coded": coded, "whole": showing.whole, "excerpt": showing.excerpt}
+    templates.filters |= formats.FILTERS | {"coded": coded, "plain": plain}
+    templates.filters |= {"whole": showing.whole, "excerpt": showing.excerpt}
     templates.globals |= {
         "wording": wording,
         "story": story,

@@ -65,7 +65,7 @@ async def turn_away(request: web.Request, cookie: str) -> web.Response:
     ended = await console.record.read(presence.session, _digest(cookie), 0)
     for name in [ended[0]] if ended else console.settings.console.tokens:
         # Only a seat's own cookie can name it, so a stranger causes no write.
-        if await console.record.read(queue.held, seat := _seat(cookie, name), 0):
+        if await console.record.read(queue.held, seat := _seat(cookie, name)):
             await console.record.write(queue.release, seat)
     back = "/queue"
     with suppress(ValueError):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ooc_stream.messages import Action, Verdict, Vote
 from ooc_stream.reports.words import counted, share
+from ooc_stream.settings.model import BUILTIN
 from ooc_stream.standing.facts import Judged
 from ooc_stream.standing.fold import Standing
 from ooc_stream.standing.letters.account import same_for_all_groups
@@ -60,8 +61,8 @@ def why(judged: Judged | None) -> tuple[str, str]:
     if reason == "self_harm":
         return (
             "This person may need help",
-            "The model thinks that the comment speaks of suicide or self-harm. That breaks no rule. Follow your "
-            "team's plan for reaching its author, and remove it only if it urges or instructs others.",
+            "The model thinks that the comment speaks of suicide or self-harm, so it has left it to a person. "
+            "To ask for help is no abuse.",
         )
     if reason == "unreadable_language":
         return "The model cannot read its language", "So its answer counts for nothing, and a person must decide."
@@ -78,10 +79,9 @@ def why(judged: Judged | None) -> tuple[str, str]:
         ], odds
     if reason == "tie":
         return "The model was split", "Its readings of this comment were evenly divided."
-    if verdict.unprotected:
-        return "There was no time to test it", "The deadline passed, so the model's first answer was used as it was."
-    if reason == "deadline":
-        return "The model ran out of time", "No verdict was ready within the deadline."
+    if verdict.unprotected or reason == "deadline":
+        first = " Its first answer was to remove it, and that was used as it was." * (action == "remove")
+        return "The model ran out of time", f"No full verdict was ready within the deadline.{first}"
     if reason:
         cause = next((said for name, said in _FAILURES.items() if name in reason), "The model gave no usable answer.")
         return "The model could not judge it", f"{cause} The reason given is “{reason}”."
@@ -94,6 +94,18 @@ def why(judged: Judged | None) -> tuple[str, str]:
     if action == "remove":
         return "The model flagged it", f"It reached the limit for removal{kinds and f', for {kinds}'}.{same}"
     return "The model found nothing wrong", f"It stayed below every limit of your policy.{same}"
+
+
+def how_it_read(verdict: Verdict) -> str:
+    """The built-in model's part in a verdict, if it had one."""
+    backup = verdict.backup
+    if backup and backup.role == "language":
+        return "Your own model cannot read this language, so the built-in model answered."
+    if backup and backup.passage:
+        return "The comment is long, so the built-in model chose this part for your own model to judge:"
+    if verdict.mentions and any(name.partition("#")[0] == BUILTIN for name in verdict.models.values()):
+        return "The model read one marker in place of each group's name, so it could not tell which group is meant."
+    return ""
 
 
 def readings(verdict: Verdict) -> list[Reading]:
