@@ -6,8 +6,7 @@ It counts lost and doubled verdicts, and the calls that were paid for twice: tho
 those that the verdicts account for. The workers' memory of replies is off, so that it hides no repeat.
 
 The auditor, the recorder, the console and `serve` run too, and with each fault one of them is killed. A few items of
-each share come over HTTP. `serve` holds verdicts in memory until Kafka has them, and a kill loses those, so it is
-killed only once it has sent them. At the end the audit and the record must count every item once.
+each share come over HTTP. At the end the audit and the record must count every item once.
 
 Before each fault a moderator decides on some comments and undoes a decision, and the site sends decisions, appeals and
 reports. Two sites do nothing but apply outcomes, one from the topic and one as `examples/enforcer.py` behind the
@@ -116,8 +115,6 @@ class Chaos:
     def strike(self, fault):
         stage, name = self.draws.choice(STAGES), SERVICES[len(self.faults) % len(SERVICES)]
         self.moderate()
-        if name == "serve":
-            eventually(lambda: "ooc_api_unrecorded_verdicts 0.0" in fetch(self.services[name], "/metrics"))
         self.services[name].kill()
         self.services[name] = self._start(name)
         getattr(self, fault if fault not in ("broker", "redis") else f"restart_{fault}")(stage)

@@ -115,6 +115,12 @@ groups:
         annotations:
           summary: Moderators' decisions are saved but do not reach Kafka. Read the recorder's log.
 
+      - alert: OocOutcomesUndelivered
+        expr: max by (receiver) (ooc_outcome_delay_seconds) > 120
+        labels: { severity: critical }
+        annotations:
+          summary: Outcomes do not reach your site, so it may show what was removed. Read the recorder's log.
+
       - alert: OocApiVerdictsLost
         expr: sum by (cause) (increase(ooc_api_lost_verdicts_total[10m])) > 0
         labels: { severity: warning }

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from ooc_stream.messages.envelope import Action
 from ooc_stream.messages.fields import Message
@@ -25,7 +25,9 @@ class Outcome(Message):
     """One change of a comment's standing. Take its `action` if its `sequence` is the highest that you have seen."""
 
     id: str
-    sequence: int = Field(description="It rises with each change of this id, not by one, and needs 64 bits.")
+    sequence: int = Field(
+        ge=0, lt=2**53, description="It rises with each change of this id, not by one, and needs 64 bits."
+    )
     action: Action = Field(description="`review` means that the comment waits for a person; another outcome follows.")
     by: Literal["model", "person"] = Field(description="`model` for all that no person decided.")
     text_hash: str = Field(description="The text that it is about. Empty if the site decided before we had a text.")
@@ -45,5 +47,5 @@ class Outcome(Message):
     verdict_id: str | None = Field(None, description="The latest verdict on the text.")
     revision: int | None = None
     cause_id: str = Field(description="The verdict, decision or event that made this change.")
-    at: datetime
+    at: AwareDatetime
     metadata: Any = Field(None, description="The item's own, unless it has expired or was forgotten.")

@@ -35,11 +35,20 @@ class Entry(BaseModel):
     forgotten: bool = False
     forgotten_ms: int | None = None
     """When that was asked. Earlier releases did not note it."""
+    forgotten_texts: list[str] = Field(default_factory=list)
+    """Those that the id had by then, so that publishing them again does not bring them back."""
 
-    def is_forgotten(self, place: Place, seen_at: float | None = None) -> bool:
-        """Whether a request to forget covers this text. One that was published after the request is a new one."""
+    def forget(self, asked_ms: int) -> None:
+        known = (text for latest in self.tasks.values() for text in (*latest.earlier, latest.text))
+        self.forgotten, self.forgotten_ms, self.forgotten_texts = True, asked_ms, list(known)
+        self.traces = self.dead_letters = 0
+
+    def is_forgotten(self, place: Place, text_hash: str = "", seen_at: float | None = None) -> bool:
+        """Whether a request to forget covers this text. Another one that was published after it is a new comment."""
         published = min(place.time_ms, seen_at * 1000) if seen_at else place.time_ms
-        return self.forgotten and published <= (self.forgotten_ms or published)
+        return self.forgotten and (
+            published <= (self.forgotten_ms or published) or text_hash[:16] in self.forgotten_texts
+        )
 
     def admit(self, verdict: Verdict, place: Place, seen_at: float | None = None) -> bool:
         """Notes a verdict, marks it if it was overtaken, and says whether it is to be published."""

@@ -25,7 +25,7 @@ from ooc_stream.standing.outcomes import closing, outcome_of, untold
 TOPIC = "topic"
 
 _SEQUENCE = "the last outcome"
-_LONGEST_PAUSE_SECONDS = 300
+_LONGEST_PAUSE_SECONDS = 30
 
 
 def statement(

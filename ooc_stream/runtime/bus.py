@@ -18,7 +18,7 @@ INPUTS: dict[Stage, tuple[str, ...]] = {
 ORIGIN_HEADER = "ooc-origin"
 KIND_HEADER = "ooc-kind"
 ASKED_HEADER = "ooc-asked"
-"""On intake's copies of a request to forget: when that was published, in milliseconds."""
+"""On the copies of a request to forget: when that was published, in milliseconds."""
 
 Headers = Sequence[tuple[str, bytes]]
 Payload = bytes | Message
@@ -59,6 +59,10 @@ Handle = Callable[[Record], Awaitable[list[Output]]]
 
 def entering_again(item_id: str, item: bytes, origin: Origin) -> Out:
     return Out("replays", item_id, item, [(ORIGIN_HEADER, origin.model_dump_json().encode())])
+
+
+def asking(at: float) -> Headers:
+    return [(ASKED_HEADER, b"%d" % round(at * 1000))]
 
 
 def asked_at(headers: Headers) -> float | None:

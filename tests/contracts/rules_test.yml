@@ -156,6 +156,20 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations: { summary: Moderators' decisions are saved but do not reach Kafka. Read the recorder's log. }
 
+  - name: outcomes that a webhook does not accept
+    interval: 1m
+    input_series:
+      - { series: 'ooc_outcome_delay_seconds{deployment="ooc",receiver="webhook 1"}', values: 0+60x10 }
+      - { series: 'ooc_outcome_delay_seconds{deployment="ooc",receiver="topic"}', values: 0x10 }
+    alert_rule_test:
+      - { eval_time: 2m, alertname: OocOutcomesUndelivered, exp_alerts: [] }
+      - eval_time: 5m
+        alertname: OocOutcomesUndelivered
+        exp_alerts:
+          - exp_labels: { severity: critical, receiver: webhook 1 }
+            exp_annotations:
+              summary: Outcomes do not reach your site, so it may show what was removed. Read the recorder's log.
+
   - name: verdicts of the API that are not recorded
     interval: 1m
     input_series:

@@ -93,10 +93,10 @@ def test_forgetting_clears_traces_dead_letters_and_the_store_for_good(deployment
 
     model_server.script = None
     assert "replayed 0" in deployment.command("replay").stderr
-    deployment.publish([item("b", "Still on its way.")])
-    deployment.verdicts(4)
+    deployment.publish([{"id": "b", "text": "A new comment."}, item("b", "Second.")])
+    deployment.verdicts(5)
     found = deployment.call(traces.find_traces(deployment.kafka, 3, ["a", "b", "stays"]))
-    assert [trace.verdict.id for _, trace in found] == ["stays"]
+    assert {trace.text for _, trace in found} == {"Third.", "A new comment."}
     assert worker.stop() == 0
 
     stores = [path for path in tmp_path.rglob("*.sqlite*") if path.is_file()]

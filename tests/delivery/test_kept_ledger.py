@@ -1,6 +1,7 @@
 """Vote's copy of the ledger outlasts its process. Whatever became of it or of the topic, the topic decides."""
 
 import asyncio
+import json
 import os
 import shutil
 from collections import Counter
@@ -58,8 +59,8 @@ def test_a_kept_copy_is_used_only_as_far_as_the_topic_bears_it_out(
         (elsewhere := tmp_path / "elsewhere").mkdir()
         deployment.publish([{"id": "c0", "forget": True}])
         assert entries_read(vote(new=plain(5, 21), disk=elsewhere)) > 20
-        assert entries_read(vote(repeats=plain(25, 1), new=[{"id": "c0", "text": "SECRET, edited"}])) == 6
-        assert not any(b"SECRET" in (record.value or b"") for record in deployment.records("traces"))
+        assert entries_read(vote(repeats=plain(25, 1), new=[{"id": "c0", "text": "Edited."}])) == 6
+        assert [json.loads(each.value) for each in deployment.records("ledger") if each.key == b"c0"][-1]["forgotten"]
 
         [copy] = vote_disk.glob("*/*/ledger.sqlite")
         os.truncate(copy, copy.stat().st_size // 2)

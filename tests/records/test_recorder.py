@@ -240,9 +240,11 @@ def test_a_site_hears_each_change_and_rejudge_overrules_nobody(deployment, recei
     texts = {"decided": "Good day.", "fair": "Good night.", "vile": "A vile remark.", "x": "Private words."}
     deployment.publish([*({"id": item, "text": text} for item, text in texts.items()), {"id": "dead", "text": " "}])
     bad = deployment.verdicts(4)[0]["recipe_version"]
-    deployment.wait_for("outcomes", 5)
+    told(5)
     deployment.publish([b"junk", {"id": "decided", "kind": "decision", "action": "remove"}], "events")
-    deployment.publish([{"id": "x", "forget": True}, {"id": "x", "text": "New words."}])
+    deployment.publish([{"id": "x", "forget": True}])
+    deployment.wait_for("labels", 1)
+    deployment.publish([{"id": "x", "text": "New words."}])
     assert told(7) == [
         ("dead", "review", "failure"),
         ("decided", "remove", "verdict"),

@@ -20,7 +20,7 @@ from ooc_stream.kafka.topics import topic
 from ooc_stream.logs import get_logger
 from ooc_stream.messages import Forget
 from ooc_stream.messages.audit import Alert
-from ooc_stream.runtime.bus import to_ledger
+from ooc_stream.runtime.bus import asked_at, asking, to_ledger
 from ooc_stream.settings import Settings
 from ooc_stream.settings.kafka import KafkaSettings
 
@@ -127,7 +127,7 @@ class Feed:
             self._check({part: records[0].offset for part, records in fetched.items()}, "restarts")
             # Each partition keeps its own order, whatever its records' times, so the last offset read is the highest.
             events = list(heapq.merge(*(map(self._event, each) for each in fetched.values()), key=attrgetter("at")))
-            await self._pass_on_forgets(events)
+            await self._pass_on_forgets([record for records in fetched.values() for record in records])
             for start in range(0, len(events), _APPLY_RECORDS):
                 now = time.time()
                 audit.apply(events[start : start + _APPLY_RECORDS], now, now - self._kafka.retention.total_seconds())
@@ -138,13 +138,14 @@ class Feed:
             await asyncio.sleep(0)
         self.read_to = began
 
-    async def _pass_on_forgets(self, events: list[Event]) -> None:
+    async def _pass_on_forgets(self, records: list[ConsumerRecord]) -> None:
         """No stage reads the labels, so vote would miss a request sent only there. Repeats are harmless."""
-        labels = (each.value for each in events if each.kind in ("labels", "followed labels"))
-        if requests := [request for value in labels if (request := request_to_forget(value))]:
+        labels = (each for each in records if self._kinds[each.topic] in ("labels", "followed labels"))
+        if requests := [(request, each) for each in labels if (request := request_to_forget(each.value))]:
             async with publishing(Settings(kafka=self._kafka)) as publish:
-                for request in requests:
-                    await publish(to_ledger(request.id, Forget, request.model_dump_json().encode()))
+                for request, record in requests:
+                    headers = asking(asked_at(record.headers) or time_of(record))
+                    await publish(to_ledger(request.id, Forget, request.model_dump_json().encode(), headers))
 
     def _check(self, offsets: dict[TopicPartition, int], what: str) -> None:
         for part, offset in offsets.items():

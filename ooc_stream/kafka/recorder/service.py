@@ -187,4 +187,6 @@ class RecorderService:
 
 
 def _start(part: str, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
-    return asyncio.create_task(keep_running(work, "recorder_failing", part=part))
+    # Each outcome has its own pause before a webhook gets it again, and one that is refused must not delay the rest.
+    longest_pause = 1.0 if part.startswith("webhook") else 10.0
+    return asyncio.create_task(keep_running(work, "recorder_failing", longest_pause=longest_pause, part=part))

@@ -147,13 +147,12 @@ class LedgerWriter:
             entry = Entry.model_validate_json(planned) if planned else self._copy.entry(item_id)
             before, entry = entry and _json(entry, exclude_defaults=True), entry or Entry(format=1)
             if isinstance(message, Forget):
-                asked_ms = int((received_at or time.time()) * 1000)
+                asked_ms = round((received_at or time.time()) * 1000)
                 if asked_ms <= (entry.forgotten_ms or 0):
                     continue  # A copy of a request that has been met, which must not take a new text along.
-                entry.forgotten_ms = asked_ms
                 kept = {"traces": entry.traces, "dead-letters": entry.dead_letters}
                 plan.records.extend(Out(name, f"{n}:{item_id}", None) for name in kept for n in range(kept[name]))
-                entry.forgotten, entry.traces, entry.dead_letters = True, 0, 0
+                entry.forget(asked_ms)
             elif isinstance(message, DeadLetter):
                 # The failure of a forgotten id is still told, without its record.
                 bare = {"record": b"", "truncated": True} if entry.is_forgotten(message.place) else {}
@@ -163,7 +162,7 @@ class LedgerWriter:
             elif entry.admit(message.verdict, message.place, seen_at):
                 plan.records.append(Out("verdicts", item_id, _json(message.verdict), headers))
                 plan.verdicts.append((message.verdict, received_at))
-                if self._kafka.traces and not entry.is_forgotten(message.place, seen_at):
+                if self._kafka.traces and not entry.is_forgotten(message.place, message.verdict.text_hash, seen_at):
                     plan.records.append(Out("traces", f"{entry.traces}:{item_id}", _json(message)))
                     entry.traces += 1
             if (after := _json(entry, exclude_defaults=True)) != before or isinstance(message, Forget):

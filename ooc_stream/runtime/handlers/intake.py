@@ -16,11 +16,11 @@ from ooc_stream.method.draws import uniform
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.method.stages import admit
 from ooc_stream.predictors.predictor import Models
-from ooc_stream.runtime.bus import ASKED_HEADER, ORIGIN_HEADER, Out, Output, Record, to_ledger
+from ooc_stream.runtime.bus import ORIGIN_HEADER, Out, Output, Record, asking, to_ledger
 from ooc_stream.runtime.handlers.aside import aside_if_long
 from ooc_stream.runtime.handlers.resources import StageResources
 
-_CREDIBLE_MS = 86_400_000
+_CREDIBLE_SECONDS = 86400
 
 
 async def take_in(record: Record, resources: StageResources, outputs: list[Output]) -> Envelope | None:
@@ -31,7 +31,7 @@ async def take_in(record: Record, resources: StageResources, outputs: list[Outpu
         # An item that enters again has its task's name added, which must not put it over the limit.
         message = read_record(Item, message, MAX_RECORD_BYTES + (2048 if record.topic == "replays" else 0))
     if isinstance(message, Forget):
-        value, headers = resources.pack(message), [(ASKED_HEADER, b"%d" % _asked_ms(record))]
+        value, headers = resources.pack(message), asking(_asked_at(record))
         outputs += [Out("labels", message.id, value, headers), to_ledger(message.id, Forget, value, headers)]
         return None
     if kafka.shadow_of and uniform("shadow", message.id) >= kafka.shadow_share:
@@ -59,10 +59,10 @@ async def take_in(record: Record, resources: StageResources, outputs: list[Outpu
     return envelope
 
 
-def _asked_ms(record: Record) -> int:
+def _asked_at(record: Record) -> float:
     """A request covers the texts published before it, so a time that is not credible must not narrow it."""
-    now, stamped = int(time.time() * 1000), in_milliseconds(record.time_ms)
-    return stamped if now - _CREDIBLE_MS < stamped < now else now
+    now, stamped = time.time(), in_milliseconds(record.time_ms) / 1000
+    return stamped if now - _CREDIBLE_SECONDS < stamped < now else now
 
 
 def recipe_for(item: Item, recipes: dict[str, Recipe]) -> Recipe:
