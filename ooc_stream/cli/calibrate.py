@@ -131,5 +131,5 @@ def _show(report: Report, said: Conclusion, caveats: list[str]) -> None:
     for paragraph in sentences.effect(report), said.certainty, said.next_step:
         console.print(Text(f"\n{printable(paragraph)}"))
     print_tables(console, *tables.summary(report), *tables.details(report))
-    for note in *sentences.method(report), *caveats:
+    for note in sentences.method(report), *caveats:
         console.print(Text(f"\n{printable(note)}", "dim"))

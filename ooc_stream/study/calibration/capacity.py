@@ -42,6 +42,7 @@ class Forecast(BaseModel):
 
     items: int
     reviews: float
+    spot_check_rate: float
     spot_checks: float
     removed: float
     caught: float | None
@@ -63,6 +64,7 @@ class Forecast(BaseModel):
         return cls(
             items=round(items),
             reviews=counts[REVIEW],
+            spot_check_rate=rate,
             spot_checks=rate * (items - counts[REVIEW]),
             removed=counts[REMOVE],
             caught=known(abusive[REVIEW] + abusive[REMOVE], REVIEW, REMOVE),

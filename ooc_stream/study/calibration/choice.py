@@ -89,13 +89,13 @@ class Chooser:
             return rule
         alone = await self._thresholds()
         if rule.faults:
-            return replace(alone, why_no_rule=f"at its usual point, {rule.faults[0]}")
+            return replace(alone, why_no_rule=f"with a rule, {rule.faults[0]}")
         theirs = dict(zip(alone.examples.rows, alone.actions, strict=True))
         others = np.array([theirs.get(row, own) for row, own in zip(rule.examples.rows, rule.actions, strict=True)])
         if alone.faults or alone.losses or rule.yardstick.surely_more_accurate(rule.actions, others):
             return rule
         return replace(
-            alone, why_no_rule="it would be no fairer than today, and no more accurate than these thresholds"
+            alone, why_no_rule="a rule would be no fairer than today, and no more accurate than these thresholds"
         )
 
     def _obstacle_to_a_rule(self) -> str | None:
@@ -104,7 +104,7 @@ class Chooser:
             return f"{UNSUITED}, which the task {task.name} lacks"
         label, count = self._rarest([row for row in self.rows if row.fair])
         if count < FOR_A_RULE:
-            return f"it needs a fair sample with {FOR_A_RULE} rows of each label, and only {count} are {label}"
+            return f"a rule needs a fair sample with {FOR_A_RULE} rows of each label, and only {count} are {label}"
         return None
 
     async def _rule(self) -> Choice:

@@ -26,6 +26,7 @@ _HALF_TRUSTED = 30
 """A cell of so many rows counts half as much as a very large one."""
 _GAP_PRICE, _F1_PRICE, _LIMIT_PRICE = 20, 200, 300
 _SHRINKAGE = 0.1
+_INTO_THE_UNKNOWN = 0.75
 _LEAST_F1_RANGE = 0.02
 
 
@@ -80,6 +81,9 @@ class Fitter:
             best = macro_f1(self._flags(self._margins(levers) >= 0), self._positive)[0]
             gain = best - macro_f1(self._plain, self._positive)[0]
             levers = self._solve(best - price * max(gain, _LEAST_F1_RANGE))
+        # Where no row lies just under the line, the labels cannot say what belongs there, so most of that is flagged.
+        if len(passed := (margins := self._margins(levers))[margins < 0]):
+            levers = np.concatenate([[levers[0] - _INTO_THE_UNKNOWN * passed.max()], levers[1:]])
         units, offsets = self._units, dict[str, dict[str, float]]()
         for (attribute, group), offset in zip(self._examples.offset_groups, levers[len(units.units) :], strict=True):
             offsets.setdefault(attribute, {})[group] = offset

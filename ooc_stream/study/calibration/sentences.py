@@ -35,7 +35,10 @@ def conclusion(report: Report, out: Path) -> Conclusion:
             f"fail, put {setting}."
         )
         return Conclusion(finding, _certainty(report), step, "doubt")
-    return Conclusion(_finding(report), _certainty(report), step, "good" if report.after else "doubt")
+    if finding := _finding(report):
+        return Conclusion(finding, _certainty(report), step, "good" if report.after else "doubt")
+    step = f"Nothing needs to change. Run this again when you have more labels. To use the file anyway, put {setting}."
+    return Conclusion("Today's thresholds are as good as these labels can show.", _certainty(report), step)
 
 
 def remedy(report: Report) -> str:
@@ -47,6 +50,7 @@ def remedy(report: Report) -> str:
 
 
 def _finding(report: Report) -> str:
+    """Empty if the file gains nothing."""
     old, new = report.before, report.after
     if report.kind == "queue":
         return "These thresholds fit your review queue. It takes more labels to tell how well they judge."
@@ -60,11 +64,12 @@ def _finding(report: Report) -> str:
         "catch more abuse": new.recall > old.recall,
         "flag fewer harmless comments": new.false_flags < old.false_flags,
         "send fewer comments to review": report.forecast.reviews < report.today.reviews,
+        "fit the spot checks to your team": report.spot_check_rate != report.today.spot_check_rate,
     }
     if better := [gain for gain, holds in gains.items() if holds]:
         price = ", but wrongly remove more" * (new.wrongly_removed > old.wrongly_removed)
         return f"Try these thresholds: they {listed(better)}{price}."
-    return "Today's thresholds are as good as these labels can show. The file changes little, and you can leave it."
+    return ""
 
 
 def effect(report: Report) -> str:
@@ -94,6 +99,8 @@ def _certainty(report: Report) -> str:
     said = f"It learnt from {counted(report.rows, 'label')} ({sources})."
     if report.kind == "queue":
         said = f"It rests on {report.traffic_rows:,} rows of traffic, and takes the model's scores at their word."
+    if report.why_no_rule:
+        said += f" It sets thresholds alone, since {report.why_no_rule}."
     if not report.after:
         return (
             f"{said} Only a random sample can measure what it catches and misses, and that needs {FEWEST} rows of each "
@@ -107,9 +114,8 @@ def _certainty(report: Report) -> str:
     return said
 
 
-def method(report: Report) -> list[str]:
+def method(report: Report) -> str:
     today = (
         "by itself, with no calibration and no swapping" if report.kind == "rule" else "as it runs with no calibration"
     )
-    said = [f"Today is the model {today}. A review counts as a flag. Brackets hold 95% intervals."]
-    return said + [f"It sets thresholds alone, and fits no rule: {report.why_no_rule}."] * bool(report.why_no_rule)
+    return f"Today is the model {today}. A review counts as a flag. Brackets hold 95% intervals."

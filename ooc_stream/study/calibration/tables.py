@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ooc_stream.messages.audit import Gap
 from ooc_stream.reports.tables import Table
-from ooc_stream.reports.words import interval, number, percent, share
+from ooc_stream.reports.words import interval, listed, number, percent, share
 from ooc_stream.study.calibration.capacity import Forecast
 from ooc_stream.study.calibration.examples import FEWEST
 from ooc_stream.study.calibration.figures import Figures, Share
@@ -71,7 +71,10 @@ def _trade_off(report: Report) -> list[Table]:
         row(f"point {each.number}{' (taken)' * (each.number == taken)}", each.figures, each.faults)
         for each in report.curve
     ]
-    faults = "".join(f" At {each.number}, {each.faults[0]}." for each in report.curve if each.faults)
+    unsound: dict[str, list[str]] = {}
+    for each in (each for each in report.curve if each.faults):
+        unsound.setdefault(each.faults[0], []).append(str(each.number))
+    faults = "".join(f" At {listed(numbers)}, {fault}." for fault, numbers in unsound.items())
     note = f"The points run from the most accurate to the fairest. Pick one with `--point`.{faults}"
     header = ["", "mean gap", "macro-F1", "recall", "harmless flagged", "to review"]
     return [Table("The trade-off", header, rows, note=note)]
