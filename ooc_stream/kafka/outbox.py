@@ -6,6 +6,7 @@ forgotten one. That makes it safe to send again.
 """
 
 import asyncio
+import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -75,7 +76,8 @@ class Outbox:
         if self._voting:
             await asyncio.wait(self._voting, timeout=_PARTING_SECONDS)
         await end([*self._tasks, *self._voting], again_after=1)
-        await self._journal.erase(self._sent)
+        with suppress(sqlite3.Error):  # The next start sends them again, and erases them.
+            await self._journal.erase(self._sent)
         await self._journal.close()
 
     def left_over(self, count: int) -> list[Trace]:

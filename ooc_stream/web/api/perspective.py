@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from ooc_stream.messages import Item
+from ooc_stream.messages import Item, text_hash
 from ooc_stream.messages.event import Event
 from ooc_stream.messages.fields import MAX_TEXT_CHARS
 from ooc_stream.messages.tokens import id_for
@@ -191,12 +191,13 @@ class Perspective:
         removed = bool(overall and overall.value >= 0.5)
         item = request.item(label=task.positive if removed else task.negative)
         if overall and self._keeper.records(call):
+            # First, so that the decision is kept even if the predictor fails.
+            decided = {"action": "remove" if removed else "allow", "text_hash": text_hash(item.text)}
+            await self._keeper.tell(Event.model_validate({"id": item.id, "kind": "decision"} | decided))
             [judged] = await self._judge.judge(call, [item])
             for label in judged.labels:
                 # Sites send what their moderators found in a queue, which is no fair sample for the audit.
                 label.from_queue = "worst_first"
-            decided = {"action": "remove" if removed else "allow", "text_hash": judged.trace.verdict.text_hash}
-            await self._keeper.tell(Event.model_validate({"id": item.id, "kind": "decision"} | decided))
             await self._keeper.settle(call, [judged], named=True)
         return orjson.dumps({"clientToken": request.client_token} if request.client_token else {})
 
