@@ -46,7 +46,8 @@ async def run(args: Namespace, settings: Settings) -> int:
     sources = Source(args, args.population) if args.population else None, Source(args) if args.file else None
     with ExitStack() as exits:
         inputs = [args.file, args.population, args.config, cache_path(args)]
-        out, html = (each and exits.enter_context(output(each, inputs)) for each in (path, args.report))
+        out = exits.enter_context(output(path, inputs))
+        html = args.report and exits.enter_context(output(args.report, inputs))
         rows, items_per_day = await _read(args, settings, read, *sources)
         capacity = Capacity(args.max_reviews, read.recipe.task.sampling.rate, args.items_per_day or items_per_day)
         if args.reviews_per_day:

@@ -157,8 +157,8 @@ class _Cached(Generic[Inner]):
         # The scores are worked out in full and no threshold is in the key, so other thresholds are tried for free.
         task, whole = question.task, question._replace(policy=None)
         judged = (task.question, task.categories) if self.remote else ()
-        foreign = [code for code in question.languages if code != "en"]
-        asked = question.text, question.parent, question.draw, task.positive, judged, sorted(question.counted), *foreign
+        asked: list[object] = [question.text, question.parent, question.draw, task.positive, judged]
+        asked += [sorted(question.counted), *(code for code in question.languages if code != "en")]
 
         async def call() -> Prediction:
             found = await self.inner.predict(whole)

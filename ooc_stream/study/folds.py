@@ -75,4 +75,5 @@ def recalled(memory: str, texts: Iterable[str]) -> list[bool]:
 
 
 def _probes(text: str, size: int) -> np.ndarray:
-    return np.frombuffer(blake2b(wording(text).encode(), digest_size=4 * _PROBES).digest(), "<u4") % size
+    digest = blake2b(wording(text).encode(), digest_size=4 * _PROBES).digest()
+    return np.asarray(np.frombuffer(digest, "<u4") % size)

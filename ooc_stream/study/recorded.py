@@ -10,7 +10,8 @@ from sqlalchemy import Connection, func, select
 from ooc_stream.audit.join.history import ItemHistory, facts_from, judged_from
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import BadInput, SetupError
-from ooc_stream.kafka.recorder.lookup import HISTORY_TOPICS, at_hand, terms_of
+from ooc_stream.kafka.recorder.arrivals import HISTORY_TOPICS
+from ooc_stream.kafka.recorder.lookup import at_hand, terms_of
 from ooc_stream.messages import Action, Item, Trace, Verdict
 from ooc_stream.records import history, tables
 from ooc_stream.settings import Settings
@@ -74,10 +75,12 @@ class Recorded:
         told = body.contains('"label":') | body.contains('"categories":')
         decided = set(db.scalars(select(tables.decisions.c.item).where(tables.decisions.c.stands)))
         known = decided.union(db.scalars(select(tables.labels.c.item).where(told)))
-        step = (db.scalar(select(func.count()).where(self._recent)) or 0) // _SAMPLE | 1  # Odd, as two tasks may alternate.
+        step = (
+            db.scalar(select(func.count()).where(self._recent)) or 0
+        ) // _SAMPLE | 1  # Odd, as two tasks may alternate.
         sample = db.scalars(select(traces.body).where(self._recent, traces.number % step == 0))
         typical = {_key(trace): trace for trace in map(Trace.model_validate_json, sample)}
-        labels, texts = Labels(self._vocabulary, inferred=False), dict(typical)
+        labels, texts = Labels(self._vocabulary, inferred=True), dict(typical)
         labels.read(db, known)
         for item, rows in history.rows_by_item(db, tables.traces, known, self._recent).items():
             for trace in (Trace.model_validate_json(row.body) for row in rows):
@@ -89,8 +92,8 @@ class Recorded:
             for comment in comments
             if comment.task == self._vocabulary.name and comment.standing.decision
         }
-        rows = (self._row(trace, labels, actions.get(key), key in typical) for key, trace in texts.items())
-        return [row for row in rows if row.label or row.traffic]
+        found = (self._row(trace, labels, actions.get(key), key in typical) for key, trace in texts.items())
+        return [row for row in found if row.label or row.traffic]
 
     def items_per_day(self, db: Connection) -> float | None:
         """None until there is a whole day, since traffic rises and falls with the hour."""
@@ -107,7 +110,8 @@ class Recorded:
         if match := labels.known[name].match(self._vocabulary, with_queue=True)[0].get(text_hash):
             named, source = match.row.outcome.true_categories, match.source
             item.label, item.categories = match.row.outcome.label, None if named is None else list(named)
-            item.groups = {attribute: list(own) for attribute, own in match.row.groups} or item.groups
+            if match.row.groups and not match.row.outcome.inferred:
+                item.groups = {attribute: list(own) for attribute, own in match.row.groups}
         if not item.label and item.categories is None and action:
             item.label, source = task.positive if action == "remove" else task.negative, "queue"
         rate = trace.verdict.sample_rate * trace.verdict.audit_sample

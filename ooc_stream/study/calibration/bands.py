@@ -41,10 +41,10 @@ class Margins(NamedTuple):
 
     def keeping(self, actions: np.ndarray, fixed: np.ndarray) -> Self:
         kept = (np.where(actions >= least, np.inf, -np.inf) for least in (REVIEW, REMOVE, REMOVE))
-        return self._make(np.where(fixed, stays, moves) for stays, moves in zip(kept, self, strict=True))
+        return type(self)(*(np.where(fixed, stays, moves) for stays, moves in zip(kept, self, strict=True)))
 
     def where(self, chosen: np.ndarray) -> Self:
-        return self._make(each[chosen] for each in self)
+        return type(self)(*(each[chosen] for each in self))
 
     def actions(self, band: Band) -> np.ndarray:
         flagged = (self.flag >= band.flag) | (self.remove_any >= band.remove)
@@ -76,7 +76,7 @@ def best_band(examples: Examples, margins: Margins, chance: np.ndarray, limits: 
         f1_of(hits, hits + wrong, abusive.sum(), 1)
         for hits, wrong in ((caught, false_flags), (abusive @ was_flagged, harmless @ was_flagged))
     )
-    rows = np.count_nonzero(share)
+    rows = int(np.count_nonzero(share))
     broken = [
         _beyond(reviews, limits.reviews, rows) + _beyond(false_flags / harmless.sum(), limits.false_flags, rows),
         (wrongly_removed > harmless @ (today == REMOVE) + _SLACK) | (removed @ cleared > cleared @ (today == REMOVE)),

@@ -29,8 +29,9 @@ class Adviser:
 
     def recommend(self) -> Recommendation:
         results, plain = self._results, self._plain
+        live = plain.measured if plain else None
         for own in results.values():
-            own.judgement = judge(own.measured, plain and plain.measured, self._found.positive, self._limits).result
+            own.judgement = judge(own.measured, live, self._found.positive, self._limits).result
         ruled_out = {name: fault for name, own in results.items() if (fault := next(self._faults(own), None))}
         ranking = sorted(results, key=lambda name: (name in ruled_out, _gap(results[name])))
         advice = Recommendation(ranking=ranking, ruled_out=ruled_out)
