@@ -2,9 +2,11 @@
 
 import random
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
-from sqlalchemy import Text, func, literal, select, true, type_coerce
+from sqlalchemy import NullPool, Text, create_engine, func, literal, select, true, type_coerce
 
 from ooc_stream import Pipeline
 from ooc_stream.audit.file_audit import FileAudit
@@ -87,7 +89,7 @@ class History:
 
 def grow(record, copies):
     """Texts are copied only for what waits or was removed, since the others expire within days."""
-    with record.writing() as db:
+    with _writing_quickly(record) as db:
         for table in (tables.verdicts, tables.traces, tables.labels, tables.decisions, tables.events, tables.queue):
             kept = table.c.kept_from + 0 > 0 if table is tables.traces else true()
             for prefix in (f"z{copy:03}" for copy in range(1, copies)):
@@ -101,6 +103,20 @@ def grow(record, copies):
         db.execute(tables.totals.update().values({name: tables.totals.c[name] * copies for name in tables.COUNTS}))
         if db.dialect.name == "postgresql":
             db.exec_driver_sql("analyze")  # As autovacuum would have done by now.
+
+
+@contextmanager
+def _writing_quickly(record):
+    """SQLite's log slows down in so large a transaction. The record turns it on again when it next connects."""
+    if not Path(record.place).is_file():
+        with record.writing() as db:
+            yield db
+        return
+    record.close()
+    with create_engine(f"sqlite:///{record.place}", poolclass=NullPool).begin() as db:
+        for pragma in ("journal_mode = off", "synchronous = off", "secure_delete = off", "cache_size = -200000"):
+            db.exec_driver_sql(f"pragma {pragma}")
+        yield db
 
 
 async def _forms():
