@@ -89,6 +89,10 @@ class Desk(Terms):
         other = select(decisions.c.number).where(*lately, decisions.c.moderator != who.name)
         return bool(db.execute(other.order_by(decisions.c.at.desc()).limit(1)).first())
 
+    def is_for_a_colleague(self, db: Connection, who: Moderator, now: float, comment: Comment) -> bool:
+        """Whether it has an appeal against this moderator's decision, and the team has someone else to answer it."""
+        return bool(comment.entry and comment.entry.decider == who.name.casefold() and self.has_colleague(db, who, now))
+
     def reveal(self, db: Connection, item: str, task: str, now: float) -> None:
         """Gives up a spot check, so that its verdict can be shown."""
         if (comment := self._comment(db, item, task, now)) and comment.blind:
@@ -150,7 +154,7 @@ class Desk(Terms):
             raise Refused("decided")
         if entry and entry.seat != who.seat and entry.held_until > now:
             raise Refused("taken")
-        if entry and entry.decider == who.name.casefold() and self.has_colleague(db, who, now):
+        if self.is_for_a_colleague(db, who, now, comment):
             raise Refused("own")
         return comment
 

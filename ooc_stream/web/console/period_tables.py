@@ -18,8 +18,8 @@ _NOTES = {
 def tables(period: Period, work: list[Work], letters: Letters) -> list[Table]:
     """Those that would be empty have no rows."""
     events = [
-        Table(title, ["", "Number"], [[words, f"{period.counts[name]:,}"] for name, words in own.items()], 1, note)
-        for (title, own), note in zip(EVENTS.items(), _NOTES.values(), strict=True)
+        Table(title, ["", "Number"], [[words, f"{period.counts[name]:,}"] for name, words in own.items()], 1, _NOTES[title])
+        for title, own in EVENTS.items()
     ]
     return [*events * bool(period.counts), _waits(period), _errors(period), _rules(period, letters), _work(work)]
 

@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -161,7 +162,7 @@ def _news(db: Connection, request: web.Request, now: float) -> dict[str, Any]:
     return {
         "done": done,
         "last": done if done and done.stands else None if request.path == "/item" else _undoable(db, request, now),
-        "has_colleague": lambda: request.app[CONSOLE].desk.has_colleague(db, request[MODERATOR], now),
+        "for_a_colleague": partial(request.app[CONSOLE].desk.is_for_a_colleague, db, request[MODERATOR], now),
         "refused": wording.REFUSALS.get(request.query.get("refused", "")),
         "new_id": lambda: secrets.token_hex(16),
     }
