@@ -59,7 +59,7 @@ def moment(written: str) -> float:
     with suppress(ValueError):
         given = datetime.fromisoformat(written)
         return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
-    return time.time() - read_duration(written).total_seconds()
+    return time.time() - float(read_duration(written).total_seconds())
 
 
 def outputs(parser: ArgumentParser) -> None:

@@ -66,9 +66,9 @@ class Desk(Terms):
 
     @classmethod
     def of(cls, settings: Settings, tasks: Iterable[Task]) -> Self:
-        console = settings.console
-        times = {"hold": console.hold.total_seconds(), "undo_time": console.undo_time.total_seconds()}
-        return cls(**vars(Terms.of(settings, tasks)) | times, team=list(console.tokens))
+        terms, console = vars(Terms.of(settings, tasks)), settings.console
+        hold, undo_time = console.hold.total_seconds(), console.undo_time.total_seconds()
+        return cls(**terms, hold=hold, undo_time=undo_time, team=list(console.tokens))
 
     def comments(self, db: Connection, item: str, now: float) -> list[Comment]:
         """By its id or its `clientToken`: one for each task, the main task first."""

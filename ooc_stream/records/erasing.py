@@ -35,8 +35,9 @@ def forget_as_asked(db: Connection, asked: Mapping[str, float], now: float) -> N
             db.execute(table.delete().where(table.c.item.in_(part), ~spared))
         for table in (tables.labels, tables.examples, tables.events, tables.counted):
             db.execute(table.delete().where(table.c.item.in_(part)))
-        unpinned = tables.decisions.delete().filter_by(delivery="site", verdict_id=history.NO_VERDICT)
-        db.execute(unpinned.where(tables.decisions.c.item.in_(part)))
+        decisions = tables.decisions.c
+        unpinned = decisions.delivery + "" == "site", decisions.verdict_id == history.NO_VERDICT
+        db.execute(tables.decisions.delete().where(decisions.item.in_(part), *unpinned))
         ended = set(part) - {row.item for row in new}
         for table in (tables.queue, tables.unsettled):
             db.execute(table.delete().where(table.c.item.in_(ended)))
@@ -86,7 +87,7 @@ def _expire_histories(db: Connection, cutoff: float) -> int:
     for table in _HISTORY if cutoff > 0 else ():
         young = [_has(other := each.alias(), table, other.c.at + 0 > cutoff) for each in _HISTORY]
         busy = [_has(each, table) for each in (tables.queue, tables.traces, tables.unsettled, tables.deliveries)]
-        busy.append(_has(other := decisions.alias(), table, other.c.delivery.concat("").in_(["waiting", "sending"])))
+        busy.append(_has(other := decisions.alias(), table, (other.c.delivery + "").in_(["waiting", "sending"])))
         old = select(table.c.item).where(table.c.at <= cutoff, *(~each for each in young + busy)).limit(AT_ONCE)
         for part in in_parts(set(db.scalars(old))):
             for each in (*_HISTORY, tables.counted):

@@ -50,7 +50,7 @@ def tell(db: Connection, terms: Terms, folded: Sequence[tuple[History, list[Stan
 def latest(db: Connection, terms: Terms, name: str, task: str | None = None) -> Outcome | None:
     """By a comment's id or `clientToken`. One that has not changed since the upgrade has the sequence number 0."""
     item = item_named(db, name)
-    last = _last(db, [item], ~outcomes.c.erased)
+    last = _last(db, [item], erased_too=False)
     for each in history.histories(db, terms, [item]):
         if task in (None, each.task) and (found := last.get((item, each.task)) or _old(terms, each)):
             return _with_metadata(db, terms, [found], time.time())[0]
@@ -133,9 +133,10 @@ def oldest_undelivered(db: Connection, receiver: str) -> float | None:
     return None if number is None else float(number / 1000)
 
 
-def _last(db: Connection, ids: Collection[str], *conditions: Any) -> dict[tuple[str, str], Outcome]:
-    rows = (row for own in history.rows_by_item(db, outcomes, ids, *conditions).values() for row in own)
-    return {key: Outcome.model_validate_json(row.body) for key, row in {(r.item, r.task): r for r in rows}.items()}
+def _last(db: Connection, ids: Collection[str], erased_too: bool = True) -> dict[tuple[str, str], Outcome]:
+    rows = (row for own in history.rows_by_item(db, outcomes, ids).values() for row in own)
+    last = {(row.item, row.task): row.body for row in rows if erased_too or not row.erased}
+    return {key: Outcome.model_validate_json(body) for key, body in last.items()}
 
 
 def _old(terms: Terms, each: History) -> Outcome | None:

@@ -78,7 +78,7 @@ def arrange(db: Connection, terms: Terms, ids: Collection[str], places: Sequence
             row["labelled"] = any(at > standing.written_at for at in given) or not (standing.undecided or key in drawn)
             if (old := before.get(key)) and old.text_hash == standing.text_hash:
                 row |= {name: getattr(old, name) for name in _IN_NOBODYS_HANDS}
-                row["in_turn"] &= row["sample"]
+                row["in_turn"] = old.in_turn and key in drawn
             rows.append(row)
     for item, task in before:
         db.execute(queue.delete().filter_by(item=item, task=task))

@@ -3,6 +3,8 @@
 Times are seconds since 1970, and a `body` is a message's JSON. Only `traces` holds a comment's text and metadata, only
 `events` the words of an appeal or a report, and only `labels` an item's groups. `news` is null in the rows from before
 there were outcomes.
+
+A query adds 0 or "" to a column to keep SQLite from choosing its index over that of `item`.
 """
 
 from typing import Any

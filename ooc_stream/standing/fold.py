@@ -144,7 +144,7 @@ class _State:
             case ReviewLapsed() if before and before.undecided and before.text_hash == fact.text_hash:
                 self.texts[-1].lapse = fact
             case AppealLapsed() if self.appeal:
-                self.appeal, self.answered = None, self.appeal._replace(result="expired")
+                self.answered, self.appeal = self.appeal._replace(result="expired"), None
             case ReportsLapsed():
                 self.reports, self.reports_since = 0, None
 
@@ -183,7 +183,9 @@ class _State:
         ruling = rulings.get(text.text_hash)
         last_seen = next((rulings[each.text_hash] for each in reversed(self.texts) if each.text_hash in rulings), None)
         held = bool(not ruling and last_seen and last_seen.decision.action == "remove")
-        action, basis = (ruling.decision.action, "decision") if ruling else _without_a_person(text, held)
+        action, basis = _without_a_person(text, held)
+        if ruling:
+            action, basis = ruling.decision.action, "decision"
         since, replaces = cause.at, None
         same_text = before and before.written_at == text.began and before.text_hash in ("", text.text_hash)
         if before and same_text and before.basis != "unjudged":

@@ -26,7 +26,7 @@ from ooc_stream.runtime.bus import Out, to_ledger
 from ooc_stream.settings import Settings
 from ooc_stream.settings.kafka import KafkaSettings
 
-_WITHOUT_TEXT = frozenset({"verdicts", "ledger", "recipes", "trace-index"})
+_WITHOUT_TEXT = frozenset({"verdicts", "outcomes", "ledger", "recipes", "trace-index"})
 _WITH_EXAMPLES = frozenset({"audit", "alerts"})
 
 
