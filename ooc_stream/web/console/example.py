@@ -108,9 +108,9 @@ def _live_through(
         # The last hour's comments are left for the visitor.
         who = Moderator(_words()["moderators"][hour // 8], "example")
         while hour < _HOURS - 1 and console.desk.take(db, who, now) and (held := queue.held(db, who.seat)):
-            [comment] = console.desk.comments(db, held.item, now)
-            key = f"{draw.getrandbits(128):032x}", held.item, held.task, comment.verdict_id, comment.decided
-            rule = console.desk.letters.rule_for(comment.cases[0].verdict.flagged_categories)
+            [shown] = console.desk.comments(db, held.item, now)
+            key = f"{draw.getrandbits(128):032x}", held.item, held.task, shown.verdict_id, shown.decided
+            rule = console.desk.letters.rule_for(shown.cases[0].verdict.flagged_categories)
             choice = Choice(*key, "remove", "toxic", rule) if truth[held.item] else Choice(*key, "allow", "non-toxic")
             console.desk.decide(db, who, choice, now)
 

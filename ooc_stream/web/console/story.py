@@ -74,8 +74,10 @@ def _line(comment: Comment, before: Standing | None, step: Standing) -> Line:
             return Line(step, None, "The author appealed" + " again" * bool(before and before.appeal))
         case Reported():
             return Line(step, None, f"Users sent {counted(fact.reports, 'report')}")
+        case ReviewLapsed() if step.basis == "deadline":
+            return Line(step, step.action, "when the time for a review ran out")
         case ReviewLapsed():
-            return Line(step, step.action if step.basis == "deadline" else None, "when the time for a review ran out")
+            return Line(step, None, "The time for a review ran out, and that changed nothing")
         case AppealLapsed():
             return Line(step, None, "Nobody answered the appeal in time, so the decision stays")
         case ReportsLapsed():
