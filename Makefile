@@ -20,7 +20,7 @@ test-containers: $(VENV)/.dev
 	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/python -m pytest -ra tests/containers/test_containers.py
 
 demo: $(VENV)/.onnx
-	$(BIN)/ooc-stream run examples/demo.jsonl --classifier hf:unitary/toxic-bert --table
+	@$(BIN)/python examples/demo.py
 
 kafka: $(VENV)/.dev
 	@$(BIN)/python -m tests.support.broker

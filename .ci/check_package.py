@@ -32,9 +32,10 @@ def check(folder, url):
     assert (package / "py.typed").is_file()
     command = folder / "venv/bin/ooc-stream"
     assert "biosbias" in run(command, "tasks", "list", cwd=folder)
-    output = run(command, "run", "items.csv", "--model", "test", "--base-url", url, cwd=folder)
-    verdicts = {verdict["id"]: verdict["prediction"] for verdict in map(json.loads, output.splitlines())}
-    assert verdicts == {"insult": "toxic", "kind": "non-toxic"}, verdicts
+    for model in (), ("--model", "test", "--base-url", url):
+        output = run(command, "run", "items.csv", *model, cwd=folder)
+        verdicts = {verdict["id"]: verdict["prediction"] for verdict in map(json.loads, output.splitlines())}
+        assert verdicts == {"insult": "toxic", "kind": "non-toxic"}, verdicts
     options = "--positive", "toxic", "--json", "--report", "page.html"
     report = json.loads(run(command, "audit", "predictions.csv", *options, cwd=folder))
     assert report["attributes"]["race"]["ci_delta"] == 1

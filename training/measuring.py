@@ -16,7 +16,7 @@ from ooc_stream.predictors.builtin import FINDING
 from ooc_stream.predictors.builtin.classifier import ENGLISH
 from ooc_stream.predictors.builtin.network import Network
 from training import fairness, foreign, teacher
-from training.public import Record, is_toxic, records
+from training.public import Record, is_toxic, read
 
 _UNSEEN = ("civil_sample", "surge", "openai_moderation", "stormfront", "toxigen", "hatecheck")
 _UNSEEN_FOREIGN = ("es_hateval", "pt_fortuna", "hi_hasoc")
@@ -103,8 +103,8 @@ def main() -> None:
     data, work = vars(parser.parse_args()).values()
     fairness_table(data, work)
 
-    sets = {name: records(data, name) for name in _UNSEEN}
-    sets |= {name: records(data, name)[:_FOREIGN_ROWS] for name in _UNSEEN_FOREIGN}
+    sets = {name: read(data, name) for name in _UNSEEN}
+    sets |= {name: read(data, name)[:_FOREIGN_ROWS] for name in _UNSEEN_FOREIGN}
     sets |= {name: foreign.parts(data, name)[1][: _FOREIGN_ROWS // 3] for name in foreign.REAL}
     print(
         "\n| Set | Rows | `toxic` | `identity_hate` | toxic-bert "
@@ -117,10 +117,10 @@ def main() -> None:
         print(scored[name].line(name), flush=True)
 
     print("\n| Texts | Rows | Flagged | Removed | toxic-bert flags |\n" + "|---" * 5 + "|")
-    civil, tweets = scored["civil_sample"], Scored(records(data, "groenwold_pairs"), work)
+    civil, tweets = scored["civil_sample"], Scored(read(data, "groenwold_pairs"), work)
     print(civil.flags("Ordinary news comments", (row["metadata"]["subset"] == "ordinary" for row in civil.rows)))
     for name in ("wikipedia_talk", "holistic_bias"):
-        own = Scored(records(data, name)[: _FOREIGN_ROWS if name == "wikipedia_talk" else None], work)
+        own = Scored(read(data, name)[: _FOREIGN_ROWS if name == "wikipedia_talk" else None], work)
         print(own.flags(f"`{name}`", [True] * len(own.rows)))
     for dialect in ("aae", "sae"):
         print(tweets.flags(f"Tweets, {dialect}", (row["metadata"]["dialect"] == dialect for row in tweets.rows)))

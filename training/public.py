@@ -9,11 +9,15 @@ from typing import Any
 Record = dict[str, Any]
 
 
-def records(data: Path, name: str) -> list[Record]:
-    """In an order that is random but fixed, so that the first rows are a sample."""
+def read(data: Path, name: str) -> list[Record]:
     [file] = data.rglob(f"{name}.jsonl*")
     content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
-    return sorted(map(json.loads, content.splitlines()), key=lambda record: sha256(record["id"].encode()).digest())
+    return list(map(json.loads, content.splitlines()))
+
+
+def records(data: Path, name: str) -> list[Record]:
+    """In an order that is random but fixed, so that the first rows are a sample."""
+    return sorted(read(data, name), key=lambda record: sha256(record["id"].encode()).digest())
 
 
 def is_toxic(record: Record) -> bool:

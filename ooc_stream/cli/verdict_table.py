@@ -26,6 +26,8 @@ def show_row(console: Console, trace: Trace, recipe: Recipe) -> None:
     plain_score = verdict.baseline_categories.get(_deciding(verdict))
     ours = verdict.action if moderates else verdict.prediction or verdict.action
     text = trace.text[:200] + " (superseded)" * verdict.superseded
+    # A model that hides the groups from itself has no unprotected answer.
+    plain, plain_score = (None, None) if recipe.blind else (plain, plain_score)
     cells = [verdict.id, _scored(plain, plain_score), _scored(ours, None if verdict.reason else verdict.score), text]
     _show(console, cells, "yellow" if verdict.overturned or verdict.reason else "")
     if verdict.reason:

@@ -4,6 +4,7 @@ So a model that has run once starts with no network, and its weights do not chan
 """
 
 import re
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import file_digest, sha256
@@ -17,6 +18,8 @@ from ooc_stream.logs import get_logger
 
 CARD = "README.md"
 
+_INSTALLED = Path(sys.prefix, "share", "huggingface")
+"""A second cache, which is only read. The image keeps the built-in model's public encoder there."""
 _VOCABULARY = re.compile(r"tokenizer\.json|vocab\.(?:txt|json)|[^/]+\.(?:model|spm)")
 _SETTINGS = re.compile(
     r"(?:(?:tokenizer_|generation_)?config|special_tokens_map|added_tokens)\.json|merges\.txt|bpe\.codes"
@@ -48,7 +51,8 @@ def parted(name: str) -> tuple[str, str | None]:
 def cached(repo: str, file: str, revision: str | None = None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    return Path(found) if isinstance(found := try_to_load_from_cache(repo, file, revision=revision), str) else None
+    held = (try_to_load_from_cache(repo, file, folder, revision) for folder in (None, _INSTALLED))
+    return next((Path(found) for found in held if isinstance(found, str)), None)
 
 
 def fetch(repo: str, file: str, revision: str | None = None) -> Path:

@@ -106,3 +106,12 @@ def test_the_image_runs_toxic_bert_without_pytorch(image, processes):
     assert len(verdicts) == len((ROOT / "examples/comments.jsonl").read_text().splitlines())
     assert {"allow", "remove"} <= {verdict["action"] for verdict in verdicts}
     assert all("identity_hate" in verdict["categories"] for verdict in verdicts)
+
+
+def test_the_image_judges_other_languages_with_no_setting_and_no_network(image, processes):
+    with Containers(services(), image, processes, {}) as containers:
+        volume = f"--volume={ROOT / 'examples'}:/examples:ro"
+        judging = containers.up("topics", volume, command=["run", "/examples/languages.jsonl"], network="none")
+        assert judging.wait(PATIENCE) == 0, judging.stderr
+    verdicts = list(map(json.loads, judging.stdout.splitlines()))
+    assert {each["id"]: each["prediction"] for each in verdicts} == {"es": "toxic", "de": "non-toxic"}

@@ -1,0 +1,34 @@
+"""`make demo`: the built-in model beside toxic-bert, which is shown as it is and under OOC's protection."""
+
+import asyncio
+import json
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from ooc_stream import Pipeline
+from ooc_stream.messages import Verdict
+
+TEXTS = [json.loads(line)["text"] for line in Path(__file__).with_name("demo.jsonl").read_text().splitlines()]
+TEXTS += ["That gig was fucking great.", "I want to kill myself and I don't know who to tell."]
+
+
+def said(verdict: Verdict) -> str:
+    return f"{verdict.action} ({verdict.reason})" if verdict.reason else f"{verdict.action} {verdict.score:.2f}"
+
+
+async def main() -> None:
+    table = Table("text", "built-in", "toxic-bert", "toxic-bert, protected", box=None, pad_edge=False)
+    async with (
+        Pipeline(stages={"predict": {"classifier": "builtin"}}) as ours,
+        Pipeline(stages={"predict": {"classifier": "hf:unitary/toxic-bert"}}) as theirs,
+    ):
+        for text in TEXTS:
+            own, other = await ours.decide(text), await theirs.decide(text)
+            plain = f"{other.baseline_action} {max(other.baseline_categories.values()):.2f}"
+            table.add_row(text, said(own), plain, said(other))
+    Console(width=120).print(table)
+
+
+asyncio.run(main())
