@@ -9,9 +9,11 @@ from ooc_stream.mentions import LANGUAGES
 from ooc_stream.predictors.builtin import CATEGORIES
 from ooc_stream.predictors.builtin.blinding import blinded
 from training import english, foreign, written
-from training.rows import Row, misspelt, padded
+from training.rows import Row, misspelt, padded, together
 
-_MISSPELT, _PADDED = 0.12, 0.05
+_MISSPELT, _PADDED, _PAIRED = 0.12, 0.05, 0.25
+_THIN = ("es", "it", "hi")
+"""These have no real comments to learn from, so their written examples count twice."""
 
 
 def english_rows(data: Path, work: Path, seed: str) -> list[Row]:
@@ -27,13 +29,18 @@ def multilingual_rows(data: Path, work: Path, seed: str) -> list[Row]:
     rows = [row for row in english.rows(data, work / "teacher.jsonl", random) if len(row.text) < 220]
     rows = [row for row in rows if random.random() < (0.6 if row.source == "measuring_hate_more" else 0.22)]
     rows += foreign.rows(data, random)
-    rows += [row for language in LANGUAGES for row in _written(language, 20 if language == "en" else 10, random)]
+    for language in [*LANGUAGES, *_THIN]:
+        rows += _written(language, 20 if language == "en" else 10, random)
     return _varied(rows, random)
 
 
 def _written(language: str, draws: int, random: Random) -> Iterator[Row]:
-    for kind, text in written.examples(language, draws, random):
-        yield Row(text, "written", dict.fromkeys(CATEGORIES, 0.0) | written.KINDS[kind])
+    rows = [
+        Row(text, "written", dict.fromkeys(CATEGORIES, 0.0) | written.KINDS[kind])
+        for kind, text in written.examples(language, draws, random)
+    ]
+    yield from rows
+    yield from (together(*random.sample(rows, 2), random) for _ in range(int(_PAIRED * len(rows))))
 
 
 def _varied(rows: list[Row], random: Random) -> list[Row]:

@@ -49,4 +49,17 @@ def padded(row: Row, padding: list[Row], random: Random) -> Row:
     """Among harmless comments, which change none of its targets."""
     texts = [other.text for other in random.sample(padding, random.randint(1, 3))]
     texts.insert(random.randint(0, len(texts)), row.text)
-    return replace(row, text=" ".join(text if text[-1:] in ".!?" else f"{text}." for text in texts), groups=None)
+    return replace(row, text=_joined(texts), groups=None)
+
+
+def together(row: Row, other: Row, random: Random) -> Row:
+    """Two texts as one, in which neither hides what the other holds."""
+    targets: Targets = {}
+    for name in CATEGORIES:
+        known = [target for each in (row, other) if (target := each.targets.get(name)) is not None]
+        targets[name] = max(known) if len(known) == 2 or max(known, default=0) > 0.5 else None
+    return Row(_joined(random.sample([row.text, other.text], 2)), row.source, targets)
+
+
+def _joined(texts: list[str]) -> str:
+    return " ".join(text if text[-1:] in ".!?" else f"{text}." for text in texts)
