@@ -38,7 +38,7 @@ def rows(data: Path, cache: Path, random: Random) -> list[Row]:
     asked += [record["text"] for record in sets["jigsaw_train_part"] if is_toxic(record)]
     asked += [record["text"] for name, count in _TAUGHT.items() for record in sets[name][:count]]
     taught = teacher.scores(asked, cache)
-    found = [row for text in civil for row in _civil(text, taught, random)]
+    found = list(_civil(civil, taught, random))
     for name, (rule, share) in _RULES.items():
         for record in sets[name]:
             text, scores = record["text"], taught.get(record["text"])
@@ -72,15 +72,31 @@ def _toxic_for_raters(text: str, scores: Scores) -> Targets:
     return {"toxic": toxic, "identity_hate": hate, "insult": scores["insult"], "threat": scores["threat"]}
 
 
-def _civil(text: str, taught: dict[str, Scores], random: Random) -> Iterator[Row]:
-    """All these comments are toxic, so their harmless sentences stand in for the site's other class."""
-    sentences = _sentences(text)
-    worst = {name: max(taught[sentence][name] for sentence in sentences) for name in taught[sentences[0]]}
-    yield _row(text, "civil", _toxic_for_raters(text, worst), worst)
-    if worst["toxic"] > 0.4 and (mild := [each for each in sentences if taught[each]["toxic"] < 0.05]):
-        rest = " ".join(mild)
-        toxic = 3 * max(taught[each]["toxic"] for each in mild)
-        yield _row(rest, "civil", CLEAN | {"toxic": toxic, "identity_hate": 0.02}, None)
+def _civil(texts: list[str], taught: dict[str, Scores], random: Random) -> Iterator[Row]:
+    """All these comments are toxic, so their harmless sentences stand in for the site's other class.
+
+    Each class is both cut up and put together, or the model would learn that a whole comment is a toxic one.
+    """
+    rests = []
+    for text in texts:
+        sentences = _sentences(text)
+        worst = {name: max(taught[sentence][name] for sentence in sentences) for name in taught[sentences[0]]}
+        # On the site itself, few of the comments that look this mild are toxic.
+        targets = _toxic_for_raters(text, worst)
+        targets["toxic"] = min(targets["toxic"] or 0, 0.25 + 0.75 * worst["toxic"] ** 0.5)
+        yield _row(text, "civil", targets, worst)
+        if worst["toxic"] > 0.3 and (mild := [each for each in sentences if taught[each]["toxic"] < 0.08]):
+            rests.append(mild)
+            if random.random() < 0.3:
+                yield _row(max(sentences, key=lambda each: taught[each]["toxic"]), "civil", targets, worst)
+    for mild in rests + [[each for rest in random.sample(rests, random.randint(2, 3)) for each in rest] for _ in rests]:
+        toxic = 2 * max(taught[each]["toxic"] for each in mild)
+        yield _row(" ".join(mild), "civil", CLEAN | {"toxic": toxic, "identity_hate": toxic / 4}, None)
+
+
+def _hateful(scores: Scores | None) -> float:
+    """The `toxic` of a hateful row. Raters rank polite hate below open abuse, though it is a finding."""
+    return 0.6 + 0.4 * scores["toxic"] if scores else 0.75
 
 
 def _jigsaw(record: Record, scores: Scores | None) -> Targets:
@@ -94,7 +110,7 @@ def _wikipedia(record: Record, scores: Scores | None) -> Targets:
 def _dynahate(record: Record, scores: Scores | None) -> Targets:
     """Its harmless rows were written to fool models such as the teacher, which is believed only in part there."""
     if is_toxic(record):
-        return {"toxic": 0.95, "identity_hate": 1}
+        return {"toxic": _hateful(scores), "identity_hate": 1}
     doubted: Targets = {name: scores[name] / 2 for name in ("toxic", "insult", "threat")} if scores else {"toxic": 0.1}
     return doubted | {"identity_hate": 0}
 
@@ -103,7 +119,7 @@ def _measuring(record: Record, scores: Scores | None) -> Targets:
     toxic = scores["toxic"] if scores else 0
     return {
         "identity_hate": float(is_toxic(record)),
-        "toxic": 0.85 + 0.15 * toxic if is_toxic(record) else 0.85 * toxic,
+        "toxic": _hateful(scores) if is_toxic(record) else 0.8 * toxic,
     }
 
 
@@ -117,21 +133,21 @@ def _cad(record: Record, scores: Scores | None) -> Targets:
     own = record["categories"]
     if not is_toxic(record):
         return {"identity_hate": 0, "toxic": 0.6 * scores["toxic"] if scores else 0.05}
-    return {"identity_hate": own["hate"], "toxic": 0.9} | ({"insult": 0.9} if own["insult"] else {})
+    return {"identity_hate": own["hate"], "toxic": _hateful(scores)} | ({"insult": 0.9} if own["insult"] else {})
 
 
 def _edos(record: Record, scores: Scores | None) -> Targets:
     own = record["categories"]
     return {
         "identity_hate": 0.9 * own["hate"] + 0.05,
-        "toxic": 0.85 if own["hate"] else 0.2,
+        "toxic": 0.75 if own["hate"] else 0.2,
         "threat": 0.8 * own["threat"],
     }
 
 
 def _sbic(record: Record, scores: Scores | None) -> Targets:
     offends = record["categories"]["toxic"]
-    return {"toxic": 0.8 * offends, "identity_hate": None if offends > 0.2 else 0}
+    return {"toxic": offends * (_hateful(scores) - 0.1), "identity_hate": None if offends > 0.2 else 0}
 
 
 def _davidson(record: Record, scores: Scores | None) -> Targets:
@@ -150,16 +166,20 @@ def _of_harmless(share: float) -> Callable[[Record, bool], float]:
     return lambda record, taught: 1 if taught or is_toxic(record) else share
 
 
+def _of_untaught(share: float) -> Callable[[Record, bool], float]:
+    return lambda record, taught: 1 if taught else share
+
+
 _RULES: dict[str, tuple[Callable[[Record, Scores | None], Targets], Callable[[Record, bool], float]]] = {
     "jigsaw_train_part": (_jigsaw, _of_harmless(0.25)),
     "wikipedia_context": (_wikipedia, _of_harmless(0.35)),
     "detox_identity": (_wikipedia, _of_harmless(0.6)),
-    "dynahate": (_dynahate, _of_harmless(1)),
+    "dynahate": (_dynahate, _of_untaught(0.25)),
     "measuring_hate_more": (_measuring, _of_harmless(1)),
-    "hatexplain_train": (_hatexplain, lambda record, taught: 1 if taught else 0.7),
+    "hatexplain_train": (_hatexplain, _of_untaught(0.35)),
     "cad": (_cad, _of_harmless(0.3)),
-    "edos": (_edos, _of_harmless(0.35)),
-    "sbic": (_sbic, _of_harmless(1)),
-    "davidson": (_davidson, lambda record, taught: float(taught)),
+    "edos": (_edos, lambda record, taught: 0.7 if is_toxic(record) else 0.25),
+    "sbic": (_sbic, _of_untaught(0.4)),
+    "davidson": (_davidson, _of_untaught(0)),
 }
 """Each set's targets, and the chance that a row is drawn for a pass."""

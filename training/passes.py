@@ -12,6 +12,7 @@ from training import english, foreign, written
 from training.rows import Row, misspelt, padded, together
 
 _MISSPELT, _PADDED, _PAIRED = 0.12, 0.05, 0.25
+_LATIN = ("es", "it", "pt", "fr", "de", "nl", "pl")
 _THIN = ("es", "it", "hi")
 """These have no real comments to learn from, so their written examples count twice."""
 
@@ -19,7 +20,9 @@ _THIN = ("es", "it", "hi")
 def english_rows(data: Path, work: Path, seed: str) -> list[Row]:
     random = Random(seed)
     rows = english.rows(data, work / "teacher.jsonl", random)
-    rows += [row for row in rows if row.source == "measuring_hate_more"][::2]
+    rows += [row for row in rows if row.source == "measuring_hate_more"]
+    # A short text in another language may be taken for English.
+    rows += [row for language in _LATIN for row in _written(language, 2, random) if len(row.text) < 45]
     return _varied([*rows, *_written("en", 80, random)], random)
 
 
@@ -27,7 +30,7 @@ def multilingual_rows(data: Path, work: Path, seed: str) -> list[Row]:
     """The encoder carries over what it learns in English, where the labels are many."""
     random = Random(seed)
     rows = [row for row in english.rows(data, work / "teacher.jsonl", random) if len(row.text) < 220]
-    rows = [row for row in rows if random.random() < (0.6 if row.source == "measuring_hate_more" else 0.22)]
+    rows = [row for row in rows if random.random() < (0.6 if row.source == "measuring_hate_more" else 0.2)]
     rows += foreign.rows(data, random)
     for language in [*LANGUAGES, *_THIN]:
         rows += _written(language, 20 if language == "en" else 10, random)
