@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from ooc_stream.predictors.builtin import CATEGORIES, WINDOW
 from ooc_stream.predictors.builtin.network import WORDS
-from training.fairness import GROUPS
+from training.groups import GROUPS
 from training.network import Network
 
 _CONFIG = ("model_type", "num_hidden_layers", "num_attention_heads", "layer_norm_eps")

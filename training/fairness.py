@@ -1,104 +1,154 @@
-"""The fairness step: a small correction to `identity_hate`, fitted on comments that the encoder has not seen.
+"""The fairness step: `identity_hate` is fitted again, on real comments that the encoder has not seen.
 
-A blinded text still hints at its group, and hate against some groups is easier to see than hate against others. The
-encoder guesses the group from those hints. This step finds how far to lean on each guess, so that the groups' hateful
-comments are caught alike, and their harmless ones flagged alike. It also puts the threshold at 0.5.
+A blinded text still hints at its group, and hate against some groups is easier to see than hate against others. So the
+last layer first learns the comments' labels and groups, while rows from training keep it from flagging mere swearing.
+Then the step finds how far to lean on each guess at the group, so that the groups' hateful comments are caught alike,
+and their harmless ones flagged alike.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
+from random import Random
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from torch.nn.functional import binary_cross_entropy_with_logits as surprise
 
 from ooc_stream.predictors.builtin import CATEGORIES, FINDING
+from ooc_stream.predictors.builtin.blinding import blinded
 from ooc_stream.predictors.builtin.network import Network
-from training import teacher
-from training.public import is_toxic, records
+from training import passes, teacher
+from training.groups import GROUPS, MAIN_GROUPS, named
+from training.public import is_toxic, read
 from training.reading import reads
 
-MAIN_GROUPS = {
-    "gender": ("female", "male"),
-    "race": ("black", "white", "asian", "latino", "middle eastern"),
-    "sexual orientation": ("gay", "straight"),
-    "religion": ("muslim", "christian", "jewish"),
-}
-GROUPS = [(attribute, group) for attribute, groups in MAIN_GROUPS.items() for group in groups]
 HATE = CATEGORIES.index("identity_hate")
 
-_SOFTNESS = 0.25
+_ANCHORS, _ANCHOR_WEIGHT = 9000, 1.0
+_LABEL_SHRINKAGE, _GROUP_SHRINKAGE = 0.02, 0.005
+_SOFTNESS = 0.2
 """A flag is a sigmoid of this width, so that it has a gradient."""
 _MOST_FLAGGED, _MOST_LOST = 0.21, 0.02
-_F1_PRICE, _LIMIT_PRICE, _SHRINKAGE = 2.0, 100.0, 0.0005
+_F1_PRICE, _LIMIT_PRICE, _LEANING_SHRINKAGE = 2.0, 100.0, 0.0005
 
-
-def named(groups: dict[str, list[str]]) -> list[bool]:
-    return [group in groups.get(attribute, ()) for attribute, group in GROUPS]
-
-
-def main_groups(groups: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    return {name: [group for group in main if group in groups.get(name, ())] for name, main in MAIN_GROUPS.items()}
+Head = dict[str, np.ndarray]
 
 
 class Sample(NamedTuple):
-    records: np.ndarray
+    states: np.ndarray
     logits: np.ndarray
-    """Of `identity_hate`, with no leaning."""
-    guesses: np.ndarray
+    """Of `identity_hate`, before this step."""
+    hateful: np.ndarray
+    groups: np.ndarray
+    """Each row's, by attribute."""
     rival: np.ndarray
-    """Whether toxic-bert flags each comment."""
+    """Whether toxic-bert flags each row."""
 
     @classmethod
-    def of(cls, network: Network, data: Path, work: Path) -> Self:
-        rows = records(data, "measuring_hate")
+    def measured(cls, network: Network, data: Path, work: Path) -> Self:
+        rows = read(data, "measuring_hate")
         texts = [row["text"] for row in rows]
-        network.head["leaning"] = np.zeros_like(network.head["leaning"])
-        found, rival = reads(network, texts), teacher.plain_scores(texts, work)
-        logits, guesses = np.array([read.logits[HATE] for read in found]), np.array([read.guesses for read in found])
+        rival = teacher.plain_scores(texts, work)
         return cls(
-            np.array(rows), logits, guesses, np.array([rival[text]["identity_hate"] >= FINDING for text in texts])
+            *_read(network, [blinded(text).text for text in texts]),
+            np.array([is_toxic(row) for row in rows]),
+            np.array([row.get("groups", {}) for row in rows]),
+            np.array([rival[text]["identity_hate"] >= FINDING for text in texts]),
         )
+
+    @classmethod
+    def anchors(cls, network: Network, data: Path, work: Path) -> Self:
+        rows = [row for row in passes.english_rows(data, work, "anchors") if row.targets.get("identity_hate") is not None]
+        rows = [row for row in rows if row.source != "measuring_hate_more" and len(row.text) < 300]
+        weights = [3 if row.source == "written" else 1 for row in rows]
+        rows = Random(0).choices(rows, weights, k=_ANCHORS)
+        targets, unknown = np.array([row.targets["identity_hate"] for row in rows]), np.zeros(len(rows))
+        return cls(*_read(network, [row.text for row in rows]), targets, unknown, unknown)
 
     def where(self, rows: np.ndarray) -> Self:
         return self._make(part[rows] for part in self)
 
 
+def _read(network: Network, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    found = reads(network, texts)
+    return np.array([own.state for own in found]), np.array([own.logits[HATE] for own in found])
+
+
 class Step(NamedTuple):
-    shift: float
+    weight: np.ndarray
+    """The first row is added to that of `identity_hate`. The others guess the groups."""
+    bias: np.ndarray
     leaning: np.ndarray
 
-    def flags(self, sample: Sample) -> np.ndarray:
-        return np.asarray(sample.logits + self.shift + sample.guesses @ self.leaning >= 0)
+    def logits(self, sample: Sample) -> np.ndarray:
+        outputs = sample.states @ self.weight.T + self.bias
+        return np.asarray(sample.logits + outputs[:, 0] + 1 / (1 + np.exp(-outputs[:, 1:])) @ self.leaning)
 
-    def applied(self, head: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        bias, leaning = head["bias"].copy(), head["leaning"].copy()
-        bias[HATE] += self.shift
-        leaning[HATE] += self.leaning
-        return head | {"bias": bias, "leaning": leaning}
+    def applied(self, head: Head) -> Head:
+        head = {name: array.copy() for name, array in head.items()}
+        for name, own in ("weight", self.weight), ("bias", self.bias):
+            head[name][HATE] += own[0]
+            head[name][len(CATEGORIES) :] = own[1:]
+        head["leaning"][HATE] = self.leaning
+        return head
 
 
-def fit(sample: Sample) -> Step:
-    """No group's recall may fall far below toxic-bert's."""
-    rows, logits, guesses, rival = sample
-    hateful = torch.tensor([is_toxic(record) for record in rows])
-    members = torch.tensor([named(record.get("groups", {})) for record in rows]).T
-    cells = torch.stack([members & hateful, members & ~hateful]).float()
+def fit(sample: Sample, anchors: Sample) -> Step:
+    members = _tensor([named(groups) for groups in sample.groups])
+    weight, bias = _last_layer(sample, anchors, members)
+    outputs = _tensor(sample.states) @ weight.T + bias
+    shift, leaning = _leaning(_tensor(sample.logits) + outputs[:, 0], outputs[:, 1:].sigmoid(), members.T, sample)
+    bias[0] += shift
+    return Step(weight.numpy(), bias.numpy(), leaning.numpy())
+
+
+def _last_layer(sample: Sample, anchors: Sample, members: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    centre, scale = _tensor(sample.states.mean(0)), _tensor(sample.states.std(0))
+    own, others = ((_tensor(part.states) - centre) / scale for part in (sample, anchors))
+    weight = torch.zeros(1 + len(GROUPS), len(centre), requires_grad=True)
+    bias = torch.zeros(1 + len(GROUPS), requires_grad=True)
+    optimizer = torch.optim.LBFGS([weight, bias], max_iter=80, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        outputs = own @ weight.T + bias
+        total = surprise(_tensor(sample.logits) + outputs[:, 0], _tensor(sample.hateful))
+        anchored = _tensor(anchors.logits) + others @ weight[0] + bias[0]
+        total += _ANCHOR_WEIGHT * surprise(anchored, _tensor(anchors.hateful))
+        total += len(GROUPS) * surprise(outputs[:, 1:], members)
+        total += _LABEL_SHRINKAGE * weight[0].square().sum() + _GROUP_SHRINKAGE * weight[1:].square().sum()
+        optimizer.zero_grad()
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    plain = weight.detach() / scale
+    return plain, bias.detach() - plain @ centre
+
+
+def _leaning(
+    logits: torch.Tensor, guesses: torch.Tensor, members: torch.Tensor, sample: Sample
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """With the shift that puts the threshold at 0.5. No group's recall may fall far below toxic-bert's."""
+    hateful = _tensor(sample.hateful)
+    cells = torch.stack([members * hateful, members * (1 - hateful)])
     rates_of = cells / cells.sum(2, keepdim=True)
-    floors = rates_of[0] @ torch.tensor(rival).float() - _MOST_LOST
-    own, guessed = torch.tensor(logits).float(), torch.tensor(guesses).float()
+    floors = rates_of[0] @ _tensor(sample.rival) - _MOST_LOST
     shift, leaning = torch.zeros((), requires_grad=True), torch.zeros(len(GROUPS), requires_grad=True)
     optimizer = torch.optim.Adam([shift, leaning], 0.05)
     for _ in range(400):
-        flags = torch.sigmoid((own + shift + guessed @ leaning) / _SOFTNESS)
+        margins = (logits + shift + guesses @ leaning) / _SOFTNESS
+        soft = margins.sigmoid()
+        flags = (margins >= 0) + soft - soft.detach()
         rates = rates_of @ flags
-        beyond = torch.cat([floors - rates[0], flags[~hateful].mean()[None] - _MOST_FLAGGED]).relu()
-        loss = _spread(rates) - _F1_PRICE * _macro_f1(flags, hateful.float())
+        beyond = torch.cat([floors - rates[0], flags[hateful == 0].mean()[None] - _MOST_FLAGGED]).relu()
+        loss = _spread(rates_of @ soft) - _F1_PRICE * _macro_f1(soft, hateful) + _LIMIT_PRICE * beyond @ beyond
         optimizer.zero_grad()
-        (loss + _LIMIT_PRICE * beyond @ beyond + _SHRINKAGE * leaning @ leaning).backward()  # type: ignore[no-untyped-call]
+        (loss + _LEANING_SHRINKAGE * leaning @ leaning).backward()
         optimizer.step()
-    return Step(shift.item(), leaning.detach().numpy())
+        optimizer.param_groups[0]["lr"] *= 0.993
+    return shift.detach(), leaning.detach()
 
 
 def _spread(rates: torch.Tensor) -> torch.Tensor:
@@ -112,3 +162,7 @@ def _spread(rates: torch.Tensor) -> torch.Tensor:
 
 def _macro_f1(flags: torch.Tensor, hateful: torch.Tensor) -> torch.Tensor:
     return sum((a @ b / (a + b).sum() for a, b in ((flags, hateful), (1 - flags, 1 - hateful))), torch.zeros(()))
+
+
+def _tensor(values: object) -> torch.Tensor:
+    return torch.as_tensor(values, dtype=torch.float32)

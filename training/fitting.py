@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from ooc_stream.predictors.builtin import CATEGORIES, WINDOW
-from training.fairness import GROUPS, named
+from training.groups import GROUPS, named
 from training.network import Network
 from training.rows import Row
 

@@ -10,7 +10,7 @@ from ooc_stream.mentions.marking import GROUP, SLUR
 from ooc_stream.predictors import hub
 from ooc_stream.predictors.builtin import CATEGORIES
 from ooc_stream.predictors.builtin.network import with_markers
-from training.fairness import GROUPS
+from training.groups import GROUPS
 
 MAX_SOURCES = 32
 

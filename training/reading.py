@@ -1,10 +1,9 @@
-"""Reads many texts with exported weights, by the product's own code."""
+"""Reads many blinded texts with exported weights, by the product's own code."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ooc_stream.predictors.builtin.blinding import blinded
 from ooc_stream.predictors.builtin.classifier import by_length
 from ooc_stream.predictors.builtin.network import Network, Read, pooled
 from ooc_stream.predictors.builtin.windows import windows
@@ -12,7 +11,7 @@ from ooc_stream.predictors.builtin.windows import windows
 
 def states(network: Network, texts: Sequence[str]) -> list[np.ndarray]:
     """For each text, a row for each window. They do not depend on the last layer."""
-    cut = [list(windows(text, network.tokenizer.encode(text))) for text in (blinded(text).text for text in texts)]
+    cut = [list(windows(text, network.tokenizer.encode(text))) for text in texts]
     flat = [window for own in cut for window in own]
     found = np.zeros((len(flat), network.head["weight"].shape[1]), np.float32)
     for batch in by_length(flat):
