@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ooc_stream.predictors.builtin import classifier
 from ooc_stream.predictors.builtin.network import Network as Exported
-from training import fairness, recipes
+from training import fairness, gaps, recipes
 from training.export import export
 
 
@@ -21,7 +21,9 @@ def main() -> None:
     network, file = recipes.ENGLISH.trained(data, work), out / classifier.ENGLISH.name
     export(network, file)
     exported = Exported(file)
-    export(network, file, fairness.fit(fairness.Sample.of(exported, data, work)).applied(exported.head))
+    sample, anchors = fairness.Sample.measured(exported, data, work), fairness.Sample.anchors(exported, data, work)
+    gaps.report(sample, anchors)
+    export(network, file, fairness.fit(sample, anchors).applied(exported.head))
     export(recipes.MULTILINGUAL.trained(data, work), out / classifier.MULTILINGUAL.name)
 
 

@@ -9,19 +9,14 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from ooc_stream import Pipeline
-from ooc_stream.figures.acceptance import measure
-from ooc_stream.figures.quality import Judged
 from ooc_stream.messages import Verdict
 from ooc_stream.predictors.builtin import FINDING
-from ooc_stream.predictors.builtin.classifier import ENGLISH
-from ooc_stream.predictors.builtin.network import Network
-from training import fairness, foreign, teacher
-from training.public import Record, is_toxic, read
+from training import foreign, teacher
+from training.public import Record, read
 
 _UNSEEN = ("civil_sample", "surge", "openai_moderation", "stormfront", "toxigen", "hatecheck")
 _UNSEEN_FOREIGN = ("es_hateval", "pt_fortuna", "hi_hasoc")
 _FOREIGN_ROWS = 1200
-_FOLDS = 5
 
 
 class Scored:
@@ -65,44 +60,11 @@ async def _verdicts(texts: Sequence[str]) -> list[Verdict]:
         return await asyncio.gather(*map(pipeline.decide, texts))
 
 
-def fairness_table(data: Path, work: Path) -> None:
-    """The fairness step is fitted on these comments, so each is judged by a step that was fitted on the others."""
-    sample = fairness.Sample.of(Network(ENGLISH), data, work)
-    fold, flagged = np.arange(len(sample.records)) % _FOLDS, np.zeros(len(sample.records), bool)
-    for left_out in (fold == number for number in range(_FOLDS)):
-        flagged[left_out] = fairness.fit(sample.where(~left_out)).flags(sample.where(left_out))
-    print("| Model | Gap | Noise | Macro-F1 | Recall | Harmless flagged | By attribute |\n" + "|---" * 7 + "|")
-    cells = []
-    for name, flags in ("toxic-bert", sample.rival), ("builtin", flagged):
-        rows = [_judged(*pair) for pair in zip(sample.records, flags, strict=True)]
-        main = measure([row._replace(groups=fairness.main_groups(row.groups)) for row in rows], "toxic")
-        gap, noise = np.mean([(own.ci_delta, own.noise_floor) for own in main.gaps.values()], 0)
-        parts = ", ".join(f"{attribute} {own.ci_delta:.2f}" for attribute, own in main.gaps.items())
-        overall = main.overall
-        print(
-            f"| {name} | {gap:.3f} | {noise:.2f} | {overall.macro_f1:.3f} | {overall.recall:.2f} "
-            f"| {overall.false_flag_rate:.1%} | {parts} |"
-        )
-        gaps = measure(rows, "toxic").gaps.values()
-        cells.append({(cell.group, cell.stratum): cell for own in gaps for cell in own.cells if cell.rate is not None})
-    print("\n| Group | Hateful rows | Recall | Harmless flagged |\n|---|---|---|---|")
-    for group in (group for group, label in cells[0] if label == "toxic" and (group, "non-toxic") in cells[0]):
-        rates = [" / ".join(f"{own[group, label].rate:.2f}" for own in cells[::-1]) for label in ("toxic", "non-toxic")]
-        print(f"| {group} | {cells[0][group, 'toxic'].n} | {rates[0]} | {rates[1]} |")
-
-
-def _judged(record: Record, flagged: bool) -> Judged:
-    label = "toxic" if is_toxic(record) else "non-toxic"
-    return Judged("toxic" if flagged else "non-toxic", label, label, record.get("groups", {}))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     data, work = vars(parser.parse_args()).values()
-    fairness_table(data, work)
-
     sets = {name: read(data, name) for name in _UNSEEN}
     sets |= {name: read(data, name)[:_FOREIGN_ROWS] for name in _UNSEEN_FOREIGN}
     sets |= {name: foreign.parts(data, name)[1][: _FOREIGN_ROWS // 3] for name in foreign.REAL}

@@ -1,4 +1,4 @@
-"""The rows of each pass, as the model reads them."""
+"""The rows of each pass."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,24 +17,22 @@ _THIN = ("es", "it", "hi")
 """These have no real comments to learn from, so their written examples count twice."""
 
 
-def english_rows(data: Path, work: Path, seed: str) -> list[Row]:
-    random = Random(seed)
+def english_rows(data: Path, work: Path, random: Random) -> list[Row]:
     rows = english.rows(data, work / "teacher.jsonl", random)
     rows += [row for row in rows if row.source == "measuring_hate_more"]
     # A short text in another language may be taken for English.
     rows += [row for language in _LATIN for row in _written(language, 2, random) if len(row.text) < 45]
-    return _varied([*rows, *_written("en", 80, random)], random)
+    return [*rows, *_written("en", 80, random)]
 
 
-def multilingual_rows(data: Path, work: Path, seed: str) -> list[Row]:
+def multilingual_rows(data: Path, work: Path, random: Random) -> list[Row]:
     """The encoder carries over what it learns in English, where the labels are many."""
-    random = Random(seed)
     rows = [row for row in english.rows(data, work / "teacher.jsonl", random) if len(row.text) < 220]
     rows = [row for row in rows if random.random() < (0.6 if row.source == "measuring_hate_more" else 0.2)]
     rows += foreign.rows(data, random)
     for language in [*LANGUAGES, *_THIN]:
         rows += _written(language, 20 if language == "en" else 10, random)
-    return _varied(rows, random)
+    return rows
 
 
 def _written(language: str, draws: int, random: Random) -> Iterator[Row]:
@@ -46,13 +44,14 @@ def _written(language: str, draws: int, random: Random) -> Iterator[Row]:
     yield from (together(*random.sample(rows, 2), random) for _ in range(int(_PAIRED * len(rows))))
 
 
-def _varied(rows: list[Row], random: Random) -> list[Row]:
+def varied(rows: list[Row], random: Random) -> list[Row]:
+    """As the model reads them: blinded, and some padded or misspelt."""
     rows = [replace(row, text=blinded(row.text).text) for row in rows]
     padding = [row for row in rows if row.harmless and 20 < len(row.text) < 110 and "[" not in row.text]
-    varied = []
+    found = []
     for row in rows:
         is_written = row.source == "written"
         if len(row.text) < 120 and random.random() < _PADDED * (3 if is_written else 1):
             row = padded(row, padding, random)
-        varied.append(misspelt(row, random) if random.random() < _MISSPELT * (2 if is_written else 1) else row)
-    return varied
+        found.append(misspelt(row, random) if random.random() < _MISSPELT * (2 if is_written else 1) else row)
+    return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import torch
@@ -14,8 +15,7 @@ from training.rows import Row
 
 class Recipe(NamedTuple):
     encoder: Encoder
-    rows: Callable[[Path, Path, str], list[Row]]
-    """Each pass draws its own, seeded by its name."""
+    rows: Callable[[Path, Path, Random], list[Row]]
     passes: tuple[Pass, ...]
 
     def trained(self, data: Path, work: Path) -> Network:
@@ -25,7 +25,8 @@ class Recipe(NamedTuple):
             if (finished := work / f"{plan.name}.finished.pt").exists():
                 restore(network, finished)
             else:
-                fit(network, self.rows(data, work, plan.name), plan, work).replace(finished)
+                random = Random(plan.name)
+                fit(network, passes.varied(self.rows(data, work, random), random), plan, work).replace(finished)
         return network
 
 

@@ -29,6 +29,7 @@ def test_a_pass_that_is_cut_off_ends_in_the_same_weights_and_the_product_runs_th
     ]
     recipe = recipes.ENGLISH._replace(rows=lambda *_: rows, passes=(fitting.Pass("short", 1e-3, 1e-3),))
     monkeypatch.setattr(fitting, "_BATCH_ROWS", 3)
+    monkeypatch.setattr(recipes.passes, "_PADDED", 0)
     for name in "whole", "cut":
         (tmp_path / name).mkdir()
     whole = recipe.trained(tmp_path, tmp_path / "whole")
@@ -53,20 +54,18 @@ def test_a_pass_that_is_cut_off_ends_in_the_same_weights_and_the_product_runs_th
 
 def test_the_fairness_step_evens_out_a_group_that_is_flagged_more():
     from training import fairness
+    from training.groups import GROUPS
 
     draws, count = np.random.default_rng(0), 6000
-    group, hateful = draws.integers(len(fairness.GROUPS), size=count), draws.random(count) < 0.3
-    records = [
-        {"label": "toxic" if label else "non-toxic", "groups": {fairness.GROUPS[at][0]: [fairness.GROUPS[at][1]]}}
-        for at, label in zip(group, hateful, strict=True)
-    ]
+    group, hateful = draws.integers(len(GROUPS), size=count), draws.random(count) < 0.3
+    groups = np.array([{GROUPS[at][0]: [GROUPS[at][1]]} for at in group])
     logits = 3.0 * hateful - 2 + 1.5 * (group == 2) + draws.normal(size=count)
-    sample = fairness.Sample(np.array(records), logits, np.eye(len(fairness.GROUPS))[group], np.zeros(count, bool))
+    sample = fairness.Sample(np.eye(len(GROUPS))[group], logits, hateful, groups, np.zeros(count, bool))
 
     def gap(flags):
         return abs(flags[~hateful & (group == 2)].mean() - flags[~hateful & (group == 3)].mean())
 
-    assert gap(logits >= 0) > 0.2 and gap(fairness.fit(sample).flags(sample)) < 0.05
+    assert gap(logits >= 0) > 0.2 and gap(fairness.fit(sample, sample).logits(sample) >= 0) < 0.05
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
