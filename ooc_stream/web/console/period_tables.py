@@ -17,11 +17,13 @@ _NOTES = {
 
 def tables(period: Period, work: list[Work], letters: Letters) -> list[Table]:
     """Those that would be empty have no rows."""
-    events = [
-        Table(title, ["", "Number"], [[words, f"{period.counts[name]:,}"] for name, words in own.items()], 1, _NOTES[title])
-        for title, own in EVENTS.items()
-    ]
+    events = [_events(period, title) for title in EVENTS]
     return [*events * bool(period.counts), _waits(period), _errors(period), _rules(period, letters), _work(work)]
+
+
+def _events(period: Period, title: str) -> Table:
+    rows = [[words, f"{period.counts[name]:,}"] for name, words in EVENTS[title].items()]
+    return Table(title, ["", "Number"], rows, note=_NOTES[title])
 
 
 def _waits(period: Period) -> Table:
