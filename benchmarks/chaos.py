@@ -38,7 +38,8 @@ from tests.support.moderation import Visitor, desk
 from tests.support.processes import ROOT, Processes, eventually, free_port
 from tests.support.redis_server import RedisServer
 
-FAULTS = ("kill", "stop", "scale", "kill", "suspend", "outage", "redis", "publish_again", "broker", "webhook")
+FAULTS = ("kill", "stop", "scale", "kill", "suspend", "outage", "redis", "publish_again", "broker", "kill")
+FAULTS += ("webhook",)
 SERVICES = ("auditor", "recorder", "serve", "console")
 CONCURRENCY = 32
 OVER_HTTP = 3

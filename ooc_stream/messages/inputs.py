@@ -163,7 +163,7 @@ def read_record(kind: type[M], record: bytes, limit: int = MAX_RECORD_BYTES) -> 
         fields = _unwrapped(record, limit, wrappers)
         if isinstance(fields, dict) and _asks_to_forget(fields):
             return Forget(id=validate(_Named, fields).id, forget=True)
-        if kind is Item and not is_bare(fields) and _item_inside(fields):
+        if kind is Item and not is_bare(fields) and item_inside(fields):
             raise BadInput("its text lies inside a list or a wrapper that we do not know; publish the item alone")
         return validate(kind, _with_id(fields) if wrappers else fields)
     except BadInput as error:
@@ -177,7 +177,7 @@ def id_in(record: bytes) -> str | None:
         fields = _with_id(_unwrapped(record, MAX_RECORD_BYTES, []))
     # In a wrapper that cannot be opened, the outer id is the wrapper's own.
     if not is_bare(fields):
-        fields = _item_inside(fields) or _outermost_id(record)
+        fields = item_inside(fields) or _outermost_id(record)
     with suppress(BadInput):
         return validate(_Named, fields).id
     return None
@@ -191,7 +191,7 @@ def _with_id(fields: Any) -> Any:
     return fields
 
 
-def _item_inside(value: Any) -> Any:
+def item_inside(value: Any) -> Any:
     """The outermost object with both an id and a text, within a few levels."""
     level = [value]
     for _ in range(_MAX_WRAPPERS):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ooc_stream.errors import BadInput
 
 _AS_JSON = "publish JSON instead"
-_DELETION = "it tells of a deletion, and holds no item; leave deletions out, or send a request to forget"
+DELETION = "it tells of a deletion, and holds no item; leave deletions out, or send a request to forget"
 _OWN_FIELDS = frozenset({"text", "label", "groups", "forget"})
 _ESCAPED_LETTERS = (b"\\u004", b"\\u005", b"\\u006", b"\\u007")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -88,14 +88,14 @@ def _event_data(event: dict[str, Any]) -> Any:
 
 def _row_after(event: dict[str, Any]) -> Any:
     if event.get("after") is None:
-        raise BadInput(_DELETION)
+        raise BadInput(DELETION)
     return event["after"]
 
 
 def _row(event: dict[str, Any]) -> Any:
     """Both Maxwell and Canal send the row that was deleted as `data`. Canal sends a list of rows."""
     if str(event["type"]).lower() == "delete":
-        raise BadInput(_DELETION)
+        raise BadInput(DELETION)
     if isinstance(rows := event["data"], list) and len(rows) != 1:
         raise BadInput("it holds several rows or none; publish each item as a record of its own")
     return rows[0] if isinstance(rows, list) else rows
@@ -103,7 +103,7 @@ def _row(event: dict[str, Any]) -> Any:
 
 def _document(event: dict[str, Any]) -> Any:
     if event["operationType"] == "delete":
-        raise BadInput(_DELETION)
+        raise BadInput(DELETION)
     if not event.get("fullDocument"):
         raise BadInput('it holds no document; set fullDocument to "updateLookup"')
     return event["fullDocument"]

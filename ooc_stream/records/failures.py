@@ -6,23 +6,20 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from ooc_stream.errors import BadInput
-from ooc_stream.messages import DeadLetter, Item, Place, Trace, Verdict, read_record, text_hash
+from ooc_stream.messages import DeadLetter, Item, Place, Trace, Verdict, decode, read_record, text_hash
 from ooc_stream.messages.fields import MAX_TEXT_CHARS
+from ooc_stream.messages.inputs import item_inside
+from ooc_stream.messages.wrappers import DELETION
 from ooc_stream.records import history, tables
 from ooc_stream.records.terms import Terms
 from ooc_stream.standing.facts import FAILURE
 
 
 def stand_in(letter: DeadLetter, terms: Terms) -> Trace | None:
-    """None if it names no comment, or was a rejudgement, whose failure leaves the earlier verdict standing.
-
-    Of a record that is no item, the text is the record itself: a person can often still read the comment in it.
-    """
-    if not letter.id or letter.replaces:
+    """None if it names no comment, tells of a deleted one, or was a rejudgement, which leaves its verdict standing."""
+    if not letter.id or letter.replaces or letter.cause.endswith(DELETION):
         return None
-    item = Item.model_construct(id=letter.id, text=letter.record.decode(errors="replace"))
-    with suppress(BadInput):
-        item = read if isinstance(read := read_record(Item, letter.record), Item) else item
+    item = _item_of(letter.id, letter.record)
     verdict = Verdict(
         id=letter.id,
         verdict_id=FAILURE + text_hash(repr(tuple(letter.place)))[:16],
@@ -54,6 +51,17 @@ def put_in_order(db: Connection, ids: Collection[str]) -> None:
                 verdict.superseded |= any(order > 0 and came <= own[1] for order, came in others)
                 body = verdict.model_dump_json(exclude_defaults=True)
                 db.execute(verdicts.update().filter_by(number=row.number).values(at=at, body=body))
+
+
+def _item_of(item_id: str, record: bytes) -> Item:
+    """Where no text can be found, the record itself is the text: a person can often still read the comment in it."""
+    with suppress(BadInput):
+        if isinstance(item := read_record(Item, record), Item):
+            return item
+    with suppress(BadInput):
+        if isinstance(text := (item_inside(decode(record, len(record))) or {}).get("text"), str):
+            return Item.model_construct(id=item_id, text=text)
+    return Item.model_construct(id=item_id, text=record.decode(errors="replace"))
 
 
 def _order(ours: Place, theirs: Place) -> int:

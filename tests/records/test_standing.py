@@ -1,5 +1,6 @@
 """What stands for a comment, who may change it, and what the site is told; alike in SQLite and PostgreSQL."""
 
+import json
 import time
 import uuid
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from sqlalchemy import select
 from ooc_stream.messages import DeadLetter, Forget, Place, text_hash
 from ooc_stream.messages.event import Event
 from ooc_stream.messages.tokens import id_for
+from ooc_stream.messages.wrappers import DELETION
 from ooc_stream.records import erasing, events, outcomes, queue, settling, tables
 from ooc_stream.records.decisions import Choice, Moderator, Refused, finish_sending, start_sending
 from ooc_stream.records.recording import Arrival, Recording
@@ -255,6 +257,16 @@ def test_a_dead_letter_waits_for_a_person_until_a_replay_judges_it(site):
     site.judge("a", "allow", "Hard words.")
     site.decide(ANA, "b", "allow")
     assert site.told() == [("allow", "model", "verdict"), ("allow", "person", "decision")]
+
+
+def test_a_refused_item_is_known_by_its_text_and_a_deletion_waits_for_nobody(site):
+    long = "word " * 30_000
+    deletion = letter("gone", b"{}", 0).model_copy(update={"cause": f"in Debezium: {DELETION}"})
+    site.send(
+        letter("long", json.dumps({"id": "long", "text": long, "groups": {"religion": "sikh"}}).encode(), 0), deletion
+    )
+    assert site.told() == [("review", "model", "failure")] and site.heard[0].text_hash == text_hash(long)
+    assert not site.holds("sikh")
 
 
 def test_a_failure_keeps_its_place_among_the_edits(site):
