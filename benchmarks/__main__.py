@@ -31,7 +31,6 @@ PARTS = {
     "scale": "from one replica of each stage to three",
     "auditing": "audit against pandas with Fairlearn",
     "serve": "the HTTP API: against FastAPI, with toxic-bert, and overloaded",
-    "serve_models": "the HTTP API's start, cost and latency with the built-in model and toxic-bert",
     "crowding": "short texts over HTTP, while another client sends the largest batches",
     "endpoints": "each route of the HTTP API, on small and large requests",
     "sharing": "three replicas of each stage on one quota of requests or tokens",

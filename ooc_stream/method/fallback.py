@@ -28,7 +28,7 @@ def unread(item: Item, recipe: Recipe, place: Place) -> Envelope:
 def unprotected(envelope: Envelope, recipe: Recipe, now: float) -> Trace:
     """The branches that have finished are left out, since they would lean to their groups."""
     halted = envelope.halted if envelope.baseline else Review.DEADLINE
-    bare = {"halted": halted, "branches": [], "contexts": [], "usage": envelope.usage.model_copy()}
+    bare: dict[str, object] = {"halted": halted, "branches": [], "contexts": [], "usage": envelope.usage.model_copy()}
     trace = vote(envelope.model_copy(update=bare), recipe, now)
     assert isinstance(trace, Trace)
     verdict = trace.verdict

@@ -24,7 +24,7 @@ def from_environment(settings: type[Any], file: dict[str, Any]) -> dict[str, Any
     # A misspelt section is kept, to be refused as it would be in a file.
     sections = {name[4:].partition("__")[0]: None for name in variables.env_vars if name.startswith("ooc_")}
     try:
-        return _spelt_as_in(file, sections | variables())
+        return dict(_spelt_as_in(file, sections | variables()))
     except SettingsError:
         raise SetupError("an OOC_ variable starts like JSON but is not valid JSON") from None
 

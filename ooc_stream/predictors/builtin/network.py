@@ -67,7 +67,7 @@ class Network:
             vocabulary = file.with_suffix(".tokenizer.json")
         else:
             vocabulary, whole = (hub.fetch(described["name"], name, described["revision"]) for name in _PUBLIC_FILES)
-            self._public = safe_open(whole, "numpy")
+            self._public: Any = safe_open(whole, "numpy")
             stored |= {name: self._public.get_tensor(name) for name in {*self._public.keys()} - {WORDS, *stored}}
             self._markers, self._words = stored.pop("markers"), self._public_words
         self.tokenizer = with_markers(Tokenizer.from_file(str(vocabulary)))
