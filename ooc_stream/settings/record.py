@@ -22,7 +22,7 @@ class RecordSettings(Section):
         timedelta(days=7), description="How long a review or a report waits for a person; at most `trace_retention`."
     )
     undecided: Literal["allow", "remove"] = Field(
-        "remove", description="What becomes of a review that nobody has decided by then."
+        "remove", description="What becomes of a review that nobody has decided by then. Possible self-harm is allowed."
     )
     appeal_time: Duration = Field(timedelta(days=14), description="How long an appeal waits for its answer.")
     appeal_window: Duration = Field(

@@ -220,7 +220,8 @@ def _without_a_person(text: _Text, held: bool) -> tuple[Action, Basis | Literal[
         # Whatever the team chose for others, only a person brings back what a person removed.
         return ("remove", "deadline") if text.lapse else ("review", "edit")
     if text.lapse and text.judged.action == "review":
-        return text.lapse.action, "deadline"
+        # A cry for help is no offence, so lack of time never removes one.
+        return "allow" if text.judged.verdict.reason == "self_harm" else text.lapse.action, "deadline"
     return text.judged.action, "failure" if text.judged.failed else "verdict"
 
 

@@ -220,6 +220,12 @@ def test_a_review_that_nobody_decides_gets_the_teams_outcome_and_says_so(db, und
     assert bool(site.comment("a").trace) == (undecided == "remove")
 
 
+def test_a_cry_for_help_that_nobody_reads_in_time_is_not_removed(site):
+    site.judge("a", "review", reason="self_harm")
+    site.wait(8 * DAY)
+    assert site.told()[-1] == ("allow", "model", "deadline")
+
+
 def test_a_removed_text_is_kept_for_its_appeal_and_no_longer(site):
     for item, action in {"kept": "remove", "restored": "remove", "forgotten": "remove", "plain": "allow"}.items():
         site.judge(item, action)
