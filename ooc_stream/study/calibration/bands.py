@@ -52,10 +52,15 @@ class Margins(NamedTuple):
 
 
 def best_band(examples: Examples, margins: Margins, chance: np.ndarray, limits: Limits, same_flags: bool) -> Band:
-    """The cheapest, of those that keep as many of these promises as can be kept, from the first to the last.
+    """The cheapest, of those that come nearest to keeping these promises, where an earlier one outranks a later.
 
-    The user's caps hold; no more harmless rows are removed than today; with `same_flags`, the flags are today's; recall
-    holds; macro-F1 holds.
+    1. The user's caps hold.
+    2. No more harmless rows are removed than today.
+    3. With `same_flags`, the flags are today's.
+    4. Where a removal is more likely wrong than right, only half as many are. A user's limit on recall outranks this.
+    5. Recall holds, or falls as little as it can. Were it given up at some point, the folds would land on both sides
+       of that point, and their figures would describe no one band.
+    6. Macro-F1 holds.
     """
     share = examples.traffic / examples.traffic.sum()
     abusive, harmless, today = share * chance, share * (1 - chance), examples.today
@@ -77,12 +82,20 @@ def best_band(examples: Examples, margins: Margins, chance: np.ndarray, limits: 
         for hits, wrong in ((caught, false_flags), (abusive @ was_flagged, harmless @ was_flagged))
     )
     rows = int(np.count_nonzero(share))
+
+    def wrongs_more(tolerated: np.ndarray) -> np.ndarray:
+        return np.asarray((wrongly_removed > harmless @ tolerated + _SLACK) | (removed @ cleared > cleared @ tolerated))
+
+    def lost(weights: np.ndarray) -> np.ndarray:
+        return np.asarray(((weights @ was_flagged - flagged(weights)) / (weights.sum() or 1) - fall).clip(0))
+
+    reckless = wrongs_more((today == REMOVE) * np.where(chance < 0.5, 0.5, 1))
+    recall_lost = (lost(abusive) + lost(known)).round(6)
     broken = [
         _beyond(reviews, limits.reviews, rows) + _beyond(false_flags / harmless.sum(), limits.false_flags, rows),
-        (wrongly_removed > harmless @ (today == REMOVE) + _SLACK) | (removed @ cleared > cleared @ (today == REMOVE)),
+        wrongs_more(today == REMOVE),
         (np.abs(caught + false_flags - share @ was_flagged) > _SLACK) & same_flags,
-        (abusive @ was_flagged - caught > fall * abusive.sum() + _SLACK)
-        | (known @ was_flagged - flagged(known) > fall * known.sum() + _SLACK),
+        *((reckless, recall_lost) if limits.recall_fall is None else (recall_lost, reckless)),
         was_f1 - f1 > _F1_FALL,
     ]
     cost = _WRONG_REMOVAL * wrongly_removed - _MISS * caught + (1 if limits.reviews is None else _PAID_REVIEW) * reviews
@@ -93,10 +106,10 @@ def best_band(examples: Examples, margins: Margins, chance: np.ndarray, limits: 
 
 
 def _beyond(shares: np.ndarray, cap: float | None, rows: int) -> np.ndarray:
-    """A standard error is kept clear, so that the cap holds on other rows."""
+    """Half a standard error is kept clear, so that other rows are more likely under the cap than over it."""
     if cap is None:
         return np.zeros_like(shares)
-    return np.asarray((shares - max(cap - np.sqrt(cap * (1 - cap) / rows), cap / 2)).round(9).clip(0))
+    return np.asarray((shares - max(cap - np.sqrt(cap * (1 - cap) / rows) / 2, cap / 2)).round(9).clip(0))
 
 
 def _steps(margins: np.ndarray) -> np.ndarray:

@@ -42,6 +42,8 @@ class Forecast(BaseModel):
 
     items: int
     reviews: float
+    fixed_reviews: float
+    """Those that no calibration can spare, such as a cry for help or a language that the model cannot read."""
     spot_check_rate: float
     spot_checks: float
     removed: float
@@ -64,6 +66,7 @@ class Forecast(BaseModel):
         return cls(
             items=round(items),
             reviews=counts[REVIEW],
+            fixed_reviews=items * np.average(examples.settled & (actions == REVIEW), weights=examples.traffic),
             spot_check_rate=rate,
             spot_checks=rate * (items - counts[REVIEW]),
             removed=counts[REMOVE],
@@ -78,5 +81,5 @@ def over_budget(examples: Examples, actions: np.ndarray, limits: Limits) -> str 
     if (cap := limits.reviews) is None:
         return None
     share = float(np.average(actions == REVIEW, weights=examples.traffic))
-    slack = np.sqrt(cap * (1 - cap) / np.count_nonzero(examples.traffic))
+    slack = 2 * np.sqrt(cap * (1 - cap) / np.count_nonzero(examples.traffic))
     return said(Fault("too_many_reviews", cap, share)) if share > cap + slack else None

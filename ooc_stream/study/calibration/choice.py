@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ooc_stream.errors import SetupError
-from ooc_stream.figures.acceptance import Limits
+from ooc_stream.figures.acceptance import RECALL_FALL, Limits
 from ooc_stream.messages import Verdict
 from ooc_stream.method.calibrated import UNSUITED, Calibrated
 from ooc_stream.policy.rule import Rule
@@ -57,8 +57,9 @@ class Choice:
 
     @property
     def losses(self) -> list[str]:
-        """Why `compare` would fail it."""
-        return [said(fault) for fault in self.found.judgement.faults] if self.found else []
+        """Why `compare` would fail it, with a fall in the recall of all rows first."""
+        faults = self.found.judgement.faults if self.found else []
+        return list(map(said, sorted(faults, key=lambda fault: fault.kind != "recall_falls" or bool(fault.group))))
 
 
 @dataclass
@@ -157,7 +158,7 @@ class Chooser:
         scale = Scale(examples, list(traces.values()), self.scorer.recipe, learns)
         choice = self._safest(scale, yardstick, limits)
         choice.kind = "thresholds" if learns else "queue"
-        for flags, other in self._other_limits(learns).items():
+        for flags, other in self._other_limits(learns, bool(choice.losses)).items():
             own = self._safest(scale, self._yardstick(examples, other), other)
             if not own.faults and (own.actions != choice.actions).any():
                 choice.others[flags] = own.actions
@@ -177,18 +178,19 @@ class Chooser:
         found = yardstick.assess(actions) if yardstick else None
         forced = set[str]()
         if limits.reviews is not None or limits.false_flags is not None:
-            forced = {"f1_falls", "gap_widens", *["recall_falls"] * (limits.recall_fall is None)}
+            forced = {"f1_falls", "gap_widens", "no_skill", *["recall_falls"] * (limits.recall_fall is None)}
         faults = [said(fault) for fault in (found.judgement.faults if found else ()) if fault.kind not in forced]
         faults += filter(None, [over_budget(examples, actions, limits)])
         rule = self.scorer.blank.changed(thresholds=scale.thresholds(scale.band(limits, same_flags)))
         return Choice("thresholds", rule, examples, actions, examples.score, yardstick, found, faults)
 
-    def _other_limits(self, learns: bool) -> dict[str, Limits]:
+    def _other_limits(self, learns: bool, loses: bool) -> dict[str, Limits]:
         limits = self.limits
         shares = (0.01, 0.05) if limits.reviews is None else (limits.reviews / 2, min(2 * limits.reviews, 1))
         others = {f"--max-reviews {share:.2g}": replace(limits, reviews=float(f"{share:.2g}")) for share in shares}
         if learns and limits.recall_fall is None:
-            others["--max-recall-fall 1"] = replace(limits, recall_fall=1)
+            fall = RECALL_FALL if loses else 1
+            others[f"--max-recall-fall {fall}"] = replace(limits, recall_fall=fall)
         return others
 
     def _examples(self, verdicts: Mapping[LabelledText, Verdict]) -> Examples:

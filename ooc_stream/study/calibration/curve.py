@@ -63,11 +63,11 @@ class Curve:
 
     @property
     def best(self) -> Point | None:
-        """The fairer one nearest to the usual, or else the most accurate. None if no point is sound."""
+        """The surely fairer one nearest to the usual, or else the one with the least gap. None if none is sound."""
         sound = [point for point in self.points if not point.faults]
         if fairer := [point for point in sound if point.found.fairer]:
             return min(fairer, key=lambda point: abs(point.number - USUAL))
-        return max(sound, key=lambda point: point.found.figures.macro_f1, default=None)
+        return min(sound, key=lambda point: point.found.figures.gap or 0, default=None)
 
     def head(self, point: Point) -> Head:
         """Fitted as that point was, but on all rows."""

@@ -12,8 +12,10 @@ from ooc_stream.audit.join.history import outcome_of
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.figures.rates import TAIL, difference_bounds
 from ooc_stream.messages import Verdict
+from ooc_stream.messages.reasons import Review
 from ooc_stream.policy.actions import ACTIONS
 from ooc_stream.policy.task import Task
+from ooc_stream.predictors.labels import SELF_HARM
 from ooc_stream.study.rows import LabelledText
 
 ALLOW, REVIEW, REMOVE = range(len(ACTIONS))
@@ -34,6 +36,13 @@ def membership(rows: Sequence[Mapping[str, Sequence[str]]]) -> tuple[list[Group]
     return groups, np.array([[group in own for group in groups] for own in each], bool).reshape(len(rows), len(groups))
 
 
+def settled(verdict: Verdict) -> bool:
+    """Whether something other than the scores of abuse decided, such as the text's language or a cry for help."""
+    if verdict.backup and verdict.backup.role == "language":
+        return True
+    return verdict.reason not in (None, Review.CONTESTED, Review.TIE) or SELF_HARM in verdict.flagged_categories
+
+
 @dataclass(frozen=True)
 class Examples:
     """Each array has an entry for each row."""
@@ -48,6 +57,8 @@ class Examples:
     """Its action with no calibration."""
     undecided: np.ndarray
     """Whether that is a review for want of an answer."""
+    settled: np.ndarray
+    """Whether no calibration can change its action."""
     score: np.ndarray
     family: np.ndarray
     fold: np.ndarray
@@ -76,6 +87,7 @@ class Examples:
             traffic=np.array([row.traffic for row in rows], float),
             today=np.array([ACTIONS.index(each.action or "review") for each in verdicts.values()]),
             undecided=np.array([not outcome_of(each, vocabulary).prediction for each in verdicts.values()]),
+            settled=np.array(list(map(settled, verdicts.values()))),
             score=np.array([each.score or 0.0 for each in verdicts.values()]),
             family=family,
             fold=fold,

@@ -122,4 +122,5 @@ def _change(what: str, chosen: np.ndarray, choice: Choice) -> Change:
 
 
 def _short(text: str) -> str:
+    text = " ".join(text.split())
     return text[:_EXAMPLE_CHARS] + "..." * (len(text) > _EXAMPLE_CHARS)

@@ -20,7 +20,7 @@ from ooc_stream.predictors.prompted import Prompted
 from ooc_stream.settings import Settings
 from ooc_stream.settings.policy import Thresholds
 from ooc_stream.study.cache import Cache, CachedModels
-from ooc_stream.study.calibration.thresholds import settled
+from ooc_stream.study.calibration.examples import settled
 from ooc_stream.study.rows import LabelledText, changed
 from ooc_stream.study.running import Progress, R, over_rows, unprotected
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import orjson
 
+from ooc_stream.figures.acceptance import RECALL_FALL
 from ooc_stream.reports.conclusions import Conclusion
 from ooc_stream.reports.words import counted, listed, points, share
 from ooc_stream.study.calibration.examples import FEWEST
@@ -67,7 +68,9 @@ def _finding(report: Report) -> str:
         "fit the spot checks to your team": report.spot_check_rate != report.today.spot_check_rate,
     }
     if better := [gain for gain, holds in gains.items() if holds]:
-        price = ", but wrongly remove more" * (new.wrongly_removed > old.wrongly_removed)
+        losses = ["wrongly remove more"] * (new.wrongly_removed > old.wrongly_removed)
+        losses += ["catch less abuse"] * (old.recall - new.recall > RECALL_FALL)
+        price = f", but {listed(losses)}" if losses else ""
         return f"Try these thresholds: they {listed(better)}{price}."
     return ""
 
@@ -77,6 +80,11 @@ def effect(report: Report) -> str:
     said = f"{'In a day of' if report.per_day else 'Of every'} {now.items:,} items, "
     said += f"{now.reviews:,.0f} would go to review (today {was.reviews:,.0f}) and {now.removed:,.0f} would be removed "
     said += f"(today {was.removed:,.0f}). "
+    if round(now.fixed_reviews):
+        said += (
+            f"No calibration can spare {now.fixed_reviews:,.0f} of those reviews, which are for signs of self-harm, "
+        )
+        said += "a language that the model cannot read, or a failure. "
     said += f"Spot checks, of {share(report.spot_check_rate)} of items, add {now.spot_checks:,.0f}."
     if (old := report.before) and (new := report.after):
         said += (

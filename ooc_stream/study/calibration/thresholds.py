@@ -8,24 +8,16 @@ from scipy.special import expit, logit
 
 from ooc_stream.errors import SetupError
 from ooc_stream.figures.acceptance import Limits
-from ooc_stream.messages import Trace, Verdict
-from ooc_stream.messages.reasons import Review
+from ooc_stream.messages import Trace
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.predictors.labels import SELF_HARM
 from ooc_stream.settings.policy import Thresholds
 from ooc_stream.study.calibration.bands import Band, Margins, best_band
-from ooc_stream.study.calibration.examples import Examples
+from ooc_stream.study.calibration.examples import Examples, settled
 from ooc_stream.study.calibration.units import log_odds
 from ooc_stream.study.folds import FOLDS
 
 _SUREST = 1e-6
-
-
-def settled(verdict: Verdict) -> bool:
-    """Whether something other than the scores of abuse decided, such as the text's language or a cry for help."""
-    if verdict.backup and verdict.backup.role == "language":
-        return True
-    return verdict.reason not in (None, Review.CONTESTED, Review.TIE) or SELF_HARM in verdict.flagged_categories
 
 
 class Scale:
@@ -45,7 +37,7 @@ class Scale:
         self._zeros = np.array([[_odds(line) if line < inf else inf for line in own] for own in self._lines.values()])
         margins = Margins(*np.array([self._margins(trace, recipe) for trace in traces]).T)
         self._score = margins.flag
-        self._margins_of = margins.keeping(examples.today, np.array([settled(trace.verdict) for trace in traces]))
+        self._margins_of = margins.keeping(examples.today, examples.settled)
 
     def band(self, limits: Limits, same_flags: bool = False, seen: np.ndarray | None = None) -> Band:
         seen = np.ones(len(self.examples), bool) if seen is None else seen

@@ -63,8 +63,8 @@ class Adviser:
             advice.next_step = f"Before you choose, {self._more_rows}."
         else:
             advice.strategy = name
-            advice.finding = f"{self._choice(name, unfair)}: {_gain(own, before)}"
-            advice.next_step = self._next_step(own, before, unfair)
+            advice.finding = f"{self._choice(name, bool(hurt), unfair)}: {_gain(own, before)}"
+            advice.next_step = self._next_step(own, before, bool(hurt))
         return advice
 
     def _faults(self, own: Result) -> Iterator[str]:
@@ -83,20 +83,22 @@ class Adviser:
                     if answers_to or not fault.attribute:
                         yield said(fault) + f", against {name}" * (len(self._plains) > 1)
 
-    def _choice(self, name: str, unfair: bool) -> str:
+    def _choice(self, name: str, hurts: bool, unfair: bool) -> str:
+        """A gap that `hurts` a group is real, and one that is `unfair` is also surely over the tolerance."""
+        if name != self._plain_name and len(self._results) > 1:
+            return f"Use {name}" + ", though it still treats a group worse" * hurts
+        fault = "the model is unfair" if unfair else "a group is treated worse, by an uncertain amount"
         if len(self._results) == 1:
-            return f"With {name}, the model is unfair" if unfair else f"With {name}, no large gap is certain"
-        if name != self._plain_name:
-            return f"Use {name}" + ", though it is still unfair" * unfair
+            return f"With {name}, {fault if hurts else 'no group is surely treated worse'}"
         return (
-            "The model is unfair, and no strategy mends that"
-            if unfair
-            else f"Keep {name}, since none is clearly fairer"
+            f"{fault.capitalize()}, and no strategy mends that"
+            if hurts
+            else f"Keep {name}, since no other is clearly fairer"
         )
 
-    def _next_step(self, own: Result, before: Result | None, unfair: bool) -> str:
+    def _next_step(self, own: Result, before: Result | None, hurts: bool) -> str:
         trial = "Try it in a shadow, where `ooc-stream compare` checks it on live traffic."
-        if unfair:
+        if hurts:
             other = "try another model with `--versus`" if own.strategy == "calibrated" else _CALIBRATE
             return f"{trial} To close the rest of the gap, {other}." if before else f"To close the gap, {other}."
         return trial if before else "To fit its thresholds to your labels and your team, run `ooc-stream calibrate`."

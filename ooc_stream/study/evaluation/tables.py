@@ -58,7 +58,7 @@ def fairness(found: Evaluation, attribute: str) -> Table:
     return Table(
         f"{attribute}: {found.balanced_rows[attribute]:,} rows for CI_Δ, {found.f1_rows:,} for macro-F1",
         ["strategy", "CI_Δ", "95% interval", "noise", "macro-F1", "flagged", "review"],
-        rows,
+        rows if any(result.ci_delta[attribute] is not None for result in found.measured.values()) else [],
         note="Noise is the CI_Δ that a perfectly fair model would show. ± is the standard deviation over runs.",
     )
 
