@@ -23,4 +23,5 @@ def _chart(report: Report) -> Chart | None:
     for each in report.curve:
         own = each.figures
         marks.append(Mark(f"point {each.number}", own.false_flags, own.gap or 0, chosen=each.number == taken))
-    return scatter("share of harmless rows flagged", "mean gap", marks, before.noise_floor, joined=True)
+    floor = report.after.noise_floor if report.after else None
+    return scatter("share of harmless rows flagged", "mean gap", marks, floor, joined=True)

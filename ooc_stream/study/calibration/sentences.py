@@ -78,8 +78,8 @@ def _finding(report: Report) -> str:
 def effect(report: Report) -> str:
     now, was = report.forecast, report.today
     said = f"{'In a day of' if report.per_day else 'Of every'} {now.items:,} items, "
-    said += f"{now.reviews:,.0f} would go to review (today {was.reviews:,.0f}) and {now.removed:,.0f} would be removed "
-    said += f"(today {was.removed:,.0f}). "
+    said += f"{now.removed:,.0f} would be removed (today {was.removed:,.0f}) and {now.reviews:,.0f} would go to review "
+    said += f"(today {was.reviews:,.0f}). "
     if round(now.fixed_reviews):
         said += (
             f"No calibration can spare {now.fixed_reviews:,.0f} of those reviews, which are for signs of self-harm, "
@@ -101,10 +101,9 @@ def effect(report: Report) -> str:
 
 
 def _certainty(report: Report) -> str:
-    sources = listed(
-        [f"{report.labels[name]:,} {said}" for name, said in _SOURCES.items() if name in report.labels] or [""]
-    )
-    said = f"It learnt from {counted(report.rows, 'label')} ({sources})."
+    parts = [f"{report.labels[name]:,} {said}" for name, said in _SOURCES.items() if name in report.labels]
+    sources = listed(parts) if len(parts) > 1 else f"all {_SOURCES[next(iter(report.labels), 'given')]}"
+    said = f"It learnt from {counted(report.rows, 'label')}, {sources}."
     if report.kind == "queue":
         said = f"It rests on {report.traffic_rows:,} rows of traffic, and takes the model's scores at their word."
     if report.why_no_rule:

@@ -19,4 +19,4 @@ def _chart(found: Evaluation, attribute: str) -> Chart | None:
         if (gap := result.attributes[attribute]).ci_delta is not None
         and (across := result.macro_f1 if found.f1_rows else result.flag_rate) is not None
     ]
-    return scatter("macro-F1" if found.f1_rows else "flag rate", "CI_Δ", marks) if marks else None
+    return scatter("macro-F1" if found.f1_rows else "flag rate", "CI_Δ", marks) if len(marks) > 1 else None
