@@ -82,6 +82,14 @@ def test_it_removes_only_where_it_is_as_sure_as_the_policy_was(calibrate, verdic
     assert verdicts([forum.sentence("Christians", "filth", "fete", 1)], rash)[0]["action"] == "remove"
 
 
+def test_a_policy_whose_few_removals_were_wrong_is_no_licence_to_remove_more(calibrate):
+    rows = forum.traffic(260, abusive=0.3)
+    rows += [{"text": f"{said}, and I would give it 9999", "label": "non-toxic"} for said in ("Good work", "Thank you")]
+    config = forum.RATED + "[policy.categories]\nhate = { review = 0.5, remove = 0.9998 }"
+    report = json.loads(calibrate("--json", "--point", "1", rows=rows, config=config)[1])
+    assert report["before"]["wrongly_removed"] == 2 and report["after"]["wrongly_removed"] <= 4
+
+
 def test_no_score_is_paid_for_twice_unless_the_classifier_has_changed(calibrate, command, monkeypatch):
     calibrate()
     assert len(forum.asked) == len(set(forum.asked)) == 1001

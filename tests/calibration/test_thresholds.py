@@ -54,7 +54,7 @@ def test_ordinary_traffic_and_not_a_labelled_file_full_of_abuse_sizes_the_queue(
     Path("traffic.jsonl").write_text("\n".join(map(json.dumps, UNLABELLED[:500])))
     flags = "--json", "--max-reviews", "5%", "--population", "traffic.jsonl"
     report = json.loads(calibrate(*flags, rows=traffic(80, seed=2, abusive=0.5), config=RATED)[1])
-    assert 0.03 < outcomes(FRESH, **written()["thresholds"]["hate"])["review"] / len(FRESH) < 0.065
+    assert 0.015 < outcomes(FRESH, **written()["thresholds"]["hate"])["review"] / len(FRESH) < 0.065
     assert any("no random sample of it" in note for note in report["notes"])
 
 

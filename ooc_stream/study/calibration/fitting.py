@@ -69,9 +69,6 @@ class Fitter:
         self._high = np.full(len(sizes), np.inf)
         if (cap := limits.false_flags) is not None:
             self._high[-1] = cap - 2 * np.sqrt(cap * (1 - cap) / sizes[-1])
-        # The share of the plain policy's removals that were right; a policy that removed few rows has shown little.
-        removed = examples.positive[examples.today == REMOVE]
-        self._remove_from = (removed.sum() + 1) / (len(removed) + 1) if len(removed) else None
         self._most_accurate = self._solve(None)
 
     def head(self, price: float) -> Head:
@@ -97,8 +94,19 @@ class Fitter:
             offsets=offsets,
             slope=slope,
             intercept=intercept,
-            remove_from=self._remove_from,
+            remove_from=self._remove_from(expit(slope * self._margins(levers) + intercept)),
         )
+
+    def _remove_from(self, chances: np.ndarray) -> float | None:
+        """Where it is as sure as the plain policy's removals were right, and wrongs no more rows than they did."""
+        examples = self._examples
+        removed, harmless = examples.today == REMOVE, examples.ruled & ~examples.positive
+        if not removed.any():
+            return None
+        # A policy that removed few rows has shown little.
+        right = (examples.positive[removed].sum() + 1) / (removed.sum() + 1)
+        spared = np.sort(chances[harmless])[::-1][(removed & harmless).sum() :]
+        return float(max(right, np.nextafter(spared[0], 1) if len(spared) else 0))
 
     def _solve(self, least_f1: float | None) -> np.ndarray:
         """With no `least_f1`, it seeks macro-F1 in place of equal rates."""
