@@ -7,7 +7,6 @@ from ooc_stream.audit.join.history import outcome_of
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import ItemFailed
 from ooc_stream.messages import Action, Item, Trace, Usage
-from ooc_stream.messages.reasons import Review
 from ooc_stream.method.recipe import Recipe, load_recipes
 from ooc_stream.pipeline import Pipeline
 from ooc_stream.predictors.predictor import Models
@@ -41,7 +40,7 @@ class StrategyAnswer(NamedTuple):
     @property
     def unanswered(self) -> bool:
         """The model refused, was blocked or could not be read, so that there was nothing to vote on."""
-        return not (self.counted or self.failure or (self.trace and self.trace.verdict.reason == Review.SELF_HARM))
+        return not (self.counted or self.failure)
 
 
 Run = dict[LabelledText, StrategyAnswer]
