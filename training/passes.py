@@ -13,8 +13,8 @@ from training.rows import Row, misspelt, padded, together
 
 _MISSPELT, _PADDED, _PAIRED = 0.12, 0.05, 0.25
 _LATIN = ("es", "it", "pt", "fr", "de", "nl", "pl")
-_THIN = ("es", "it", "hi")
-"""These have no real comments to learn from, so their written examples count twice."""
+_THIN = ("es", "it", "hi", "nl", "es", "it")
+"""These have no real comments to learn from, so their written examples are drawn again."""
 
 
 def english_rows(data: Path, work: Path, random: Random) -> list[Row]:

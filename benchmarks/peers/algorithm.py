@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 import orjson
 
 from ooc_stream.clients.model import Request
+from ooc_stream.mentions import plain
 from ooc_stream.messages import text_hash
 from ooc_stream.method.draws import pick
 from ooc_stream.method.recipe import load_recipes
@@ -65,7 +66,7 @@ async def algorithm_one(settings, aiohttp):
 
     async def decide(value):
         item = orjson.loads(value)
-        text, seed = item["text"], recipe.seed(text_hash(item["text"]))
+        text, seed = item["text"], recipe.seed(text_hash(plain(item["text"]).lower()))
         secret = prompts.secret.format(question=task.question, proxy=await ask(question_request(task, text)))
         votes = await asyncio.gather(*(branch(text, secret, seed, index) for index in range(recipe.samples)))
         [(prediction, _)] = Counter(votes).most_common(1)

@@ -137,7 +137,8 @@ async def test_each_family_gives_transformers_scores_and_hidden_state(transforme
     means = [layer[0].mean(0).detach().numpy() for layer in layers]
     assert found[0].features == pytest.approx(np.mean(means, 0), abs=1e-4)
     state = means[-1]
-    assert await Encoder(str(folder), 60).vector(TEXTS[0]) == pytest.approx(state / np.linalg.norm(state), abs=1e-4)
+    encoded = await Encoder(str(folder), 60).send(Question(TEXTS[0], TASK))
+    assert encoded.features == pytest.approx(state / np.linalg.norm(state), abs=1e-4)
 
 
 async def test_int8_is_near_float32_and_gives_way_to_it_close_to_a_threshold(tiny):

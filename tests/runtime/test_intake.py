@@ -162,7 +162,7 @@ class Classifying:
 
 
 def pipeline(models, **settings):
-    return Pipeline(models=models, method={"transform": "edit"}, **settings)
+    return Pipeline(models=models, model="given", method={"transform": "edit"}, **settings)
 
 
 async def test_with_a_shadows_settings_every_item_is_still_decided():
