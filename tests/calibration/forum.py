@@ -42,7 +42,10 @@ def comments(count, start=0, groups=True):
 
 def rated(texts):
     """A classifier whose score is written in the text."""
-    return [{"hate": int(re.search(r"\d*$", text)[0] or 0) / 10_000, "self_harm": 0.0} for text in texts]
+    return [
+        {"hate": int(re.search(r"\d*$", text)[0] or 0) / 10_000, "self_harm": 0.9 * ("despair" in text)}
+        for text in texts
+    ]
 
 
 def traffic(count, seed=0, abusive=0.04):

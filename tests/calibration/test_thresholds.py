@@ -1,6 +1,7 @@
 """`calibrate` with few labels or none, and within what a team can do."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -65,6 +66,20 @@ def test_a_smaller_queue_is_never_bought_with_wrong_removals_and_its_price_is_sa
     assert status == 0 and "at a price: recall falls" in out and thresholds["self_harm"]["review"] == 0.4
     wrong = [outcomes(LABELLED, *each)["remove", "non-toxic"] for each in (thresholds["hate"].values(), (0.3, 0.98))]
     assert wrong[0] <= wrong[1]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_thresholds_that_catch_no_abuse_are_refused_with_the_cause_and_a_cap_that_works(calibrate, labelled):
+    config = RATED + "[policy.categories]\nhate = { review = 0.5 }\nself_harm = { review = 0.5 }"
+    rows = traffic(240, abusive=0.1)
+    rows += [{"text": f"On day {day} I despair", "label": "non-toxic"} for day in range(12)]
+    rows = rows if labelled else [{"text": row["text"]} for row in rows]
+    status, _, err = calibrate("--max-reviews", "0.05", rows=rows, config=config)
+    assert status == 2 and not Path("rule.json").exists()
+    assert "no abuse at all would be caught: 4.8% of items go to review whatever the thresholds" in err
+    status, out, _ = calibrate("--json", *re.search("`(--max-reviews) (.*?)`", err).groups(), rows=rows, config=config)
+    forecast = json.loads(out)["forecast"]
+    assert status == 0 and forecast["reviews"] > forecast["fixed_reviews"]
 
 
 def test_contested_comments_count_against_the_budget(calibrate, verdicts):

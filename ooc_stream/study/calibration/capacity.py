@@ -8,8 +8,10 @@ from pydantic import BaseModel
 from ooc_stream.errors import SetupError
 from ooc_stream.figures.acceptance import Fault, Limits
 from ooc_stream.reports.faults import said
-from ooc_stream.study.calibration.examples import ALLOW, REMOVE, REVIEW, Examples
+from ooc_stream.reports.words import percent
+from ooc_stream.study.calibration.examples import ALLOW, FEWEST, REMOVE, REVIEW, Examples
 
+FIXED_CAUSES = "for signs of self-harm, a language that the model cannot read, or a failure"
 _FOR_SPOT_CHECKS, _MOST_SPOT_CHECKS = 0.2, 0.1
 """As a share of the team's work, and of all items."""
 
@@ -66,7 +68,7 @@ class Forecast(BaseModel):
         return cls(
             items=round(items),
             reviews=counts[REVIEW],
-            fixed_reviews=items * np.average(examples.settled & (actions == REVIEW), weights=examples.traffic),
+            fixed_reviews=items * _fixed_reviews(examples, actions),
             spot_check_rate=rate,
             spot_checks=rate * (items - counts[REVIEW]),
             removed=counts[REMOVE],
@@ -83,3 +85,24 @@ def over_budget(examples: Examples, actions: np.ndarray, limits: Limits) -> str 
     share = float(np.average(actions == REVIEW, weights=examples.traffic))
     slack = 2 * np.sqrt(cap * (1 - cap) / np.count_nonzero(examples.traffic))
     return said(Fault("too_many_reviews", cap, share)) if share > cap + slack else None
+
+
+def catches_nothing(examples: Examples, actions: np.ndarray, limits: Limits) -> str | None:
+    """Why such thresholds would turn moderation off. Without labels, that shows in their flagging nothing at all."""
+    moved, flagged = ~examples.settled, ~examples.settled & (actions != ALLOW)
+    if (examples.positive & moved).sum() >= FEWEST:
+        if (flagged & examples.positive).any():
+            return None
+    elif flagged.any() or (examples.today[moved] == ALLOW).all():
+        return None
+    causes = ["the model's highest scores go to harmless rows"] * bool(flagged.any())
+    if limits.reviews is not None and (fixed := _fixed_reviews(examples, actions)) > limits.reviews / 2:
+        causes.append(
+            f"{percent(fixed)} of items go to review whatever the thresholds ({FIXED_CAUSES}), "
+            f"out of the {percent(limits.reviews)} that you allow"
+        )
+    return f"no abuse at all would be caught: {', and '.join(causes) or 'your limits leave no room for a flag'}"
+
+
+def _fixed_reviews(examples: Examples, actions: np.ndarray) -> float:
+    return float(np.average(examples.settled & (actions == REVIEW), weights=examples.traffic))

@@ -13,7 +13,7 @@ from ooc_stream.messages import Verdict
 from ooc_stream.method.calibrated import UNSUITED, Calibrated
 from ooc_stream.policy.rule import Rule
 from ooc_stream.reports.faults import said
-from ooc_stream.study.calibration.capacity import over_budget
+from ooc_stream.study.calibration.capacity import catches_nothing, over_budget
 from ooc_stream.study.calibration.curve import Curve, Point
 from ooc_stream.study.calibration.examples import FEWEST, Examples, membership
 from ooc_stream.study.calibration.figures import Assessment, Yardstick
@@ -162,6 +162,11 @@ class Chooser:
             own = self._safest(scale, self._yardstick(examples, other), other)
             if not own.faults and (own.actions != choice.actions).any():
                 choice.others[flags] = own.actions
+        cap = 2 * (limits.reviews or 1)
+        while choice.faults and not choice.others and cap < 1:
+            looser = replace(limits, reviews=(cap := float(f"{min(2 * cap, 1):.2g}")))
+            if not (own := self._safest(scale, yardstick, looser)).faults:
+                choice.others[f"--max-reviews {cap:g}"] = own.actions
         return choice
 
     def _safest(self, scale: Scale, yardstick: Yardstick | None, limits: Limits) -> Choice:
@@ -173,15 +178,17 @@ class Chooser:
         return free if safe.faults or safe.losses else safe
 
     def _band(self, scale: Scale, yardstick: Yardstick | None, limits: Limits, same_flags: bool) -> Choice:
-        """A loss that the user's own caps force is reported, and is no reason to write nothing."""
-        examples, actions = scale.examples, scale.unseen(limits, same_flags)
+        """A loss that the user's own caps force is reported, and is no reason to write nothing unless it is total."""
+        examples, actions, band = scale.examples, scale.unseen(limits, same_flags), scale.band(limits, same_flags)
         found = yardstick.assess(actions) if yardstick else None
         forced = set[str]()
         if limits.reviews is not None or limits.false_flags is not None:
             forced = {"f1_falls", "gap_widens", "no_skill", *["recall_falls"] * (limits.recall_fall is None)}
         faults = [said(fault) for fault in (found.judgement.faults if found else ()) if fault.kind not in forced]
         faults += filter(None, [over_budget(examples, actions, limits)])
-        rule = self.scorer.blank.changed(thresholds=scale.thresholds(scale.band(limits, same_flags)))
+        if idle := catches_nothing(examples, actions, limits) or catches_nothing(examples, scale.actions(band), limits):
+            faults.insert(0, idle)
+        rule = self.scorer.blank.changed(thresholds=scale.thresholds(band))
         return Choice("thresholds", rule, examples, actions, examples.score, yardstick, found, faults)
 
     def _other_limits(self, learns: bool, loses: bool) -> dict[str, Limits]:

@@ -7,6 +7,7 @@ import orjson
 from ooc_stream.figures.acceptance import RECALL_FALL
 from ooc_stream.reports.conclusions import Conclusion
 from ooc_stream.reports.words import counted, listed, points, share
+from ooc_stream.study.calibration.capacity import FIXED_CAUSES
 from ooc_stream.study.calibration.examples import FEWEST
 from ooc_stream.study.calibration.report import Report
 
@@ -21,8 +22,8 @@ def headline(report: Report) -> str:
 
 def conclusion(report: Report, out: Path) -> Conclusion:
     if report.faults:
-        what = f"Point {report.point} of the fitted rule is" if report.point else "The best thresholds are"
-        finding = f"Nothing was written. {what} not sound: {report.faults[0]}."
+        what = f"Point {report.point} of the fitted rule is not sound:" if report.point else "With the best thresholds,"
+        finding = f"Nothing was written. {what} {report.faults[0]}."
         return Conclusion(finding, _certainty(report), remedy(report), "bad")
     setting = f"`calibration = {orjson.dumps(str(out)).decode()}` under `[policy]`"
     step = (
@@ -47,6 +48,12 @@ def remedy(report: Report) -> str:
         return f"Run this again with a sound point ({', '.join(sound)}), as in `--point {sound[0]}`."
     if report.point:
         return "Run this again without `--point` and `--by-group`, to get the best that the labels support."
+    for flags, own in report.others.items():
+        caught = "" if own.caught is None else f" and catch {own.caught:,.0f} abusive ones"
+        return (
+            f"Run this again with `{flags}` in place of your own limit. Of {own.items:,} items, that would send "
+            f"{own.reviews:,.0f} to review{caught}."
+        )
     return "If you gave a cap, raise the cap or `--max-recall-fall`. Otherwise label more rows, or try another model."
 
 
@@ -81,10 +88,7 @@ def effect(report: Report) -> str:
     said += f"{now.removed:,.0f} would be removed (today {was.removed:,.0f}) and {now.reviews:,.0f} would go to review "
     said += f"(today {was.reviews:,.0f}). "
     if round(now.fixed_reviews):
-        said += (
-            f"No calibration can spare {now.fixed_reviews:,.0f} of those reviews, which are for signs of self-harm, "
-        )
-        said += "a language that the model cannot read, or a failure. "
+        said += f"No calibration can spare {now.fixed_reviews:,.0f} of those reviews, which are {FIXED_CAUSES}. "
     said += f"Spot checks, of {share(report.spot_check_rate)} of items, add {now.spot_checks:,.0f}."
     if (old := report.before) and (new := report.after):
         said += (

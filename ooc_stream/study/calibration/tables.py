@@ -26,7 +26,7 @@ def _forecasts(report: Report) -> Table:
 
     named = {"today": report.today, "not written" if report.faults else "with this file": report.forecast}
     note = "Abuse is caught if it is removed or sent to review."
-    note += " To get a later row, run this again with that flag." * bool(report.others)
+    note += " To get a later row, run this again with that flag in place of your own limit." * bool(report.others)
     return Table(
         f"What to expect of {'a day of ' * report.per_day}{report.forecast.items:,} items",
         ["", "reviews", "spot checks", "removed", "wrongly removed", "abuse caught", "abuse missed"],

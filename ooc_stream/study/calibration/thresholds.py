@@ -49,12 +49,14 @@ class Scale:
             chance = expit(slope * score + intercept)
         return best_band(examples, self._margins_of.where(seen), chance, limits, same_flags)
 
+    def actions(self, band: Band) -> np.ndarray:
+        return self._margins_of.actions(band)
+
     def unseen(self, limits: Limits, same_flags: bool = False) -> np.ndarray:
         """Each row's action under the thresholds that were chosen without its fold."""
         fold, actions = self.examples.fold, self.examples.today.copy()
         for each in range(FOLDS):
-            band = self.band(limits, same_flags, fold != each)
-            actions[fold == each] = self._margins_of.where(fold == each).actions(band)
+            actions[fold == each] = self.actions(self.band(limits, same_flags, fold != each))[fold == each]
         return actions
 
     def thresholds(self, band: Band) -> dict[str, Thresholds]:
