@@ -43,6 +43,10 @@ def unmarked(name: str) -> str:
     return name.rstrip(_MARKS).lstrip(_MARKS.replace(".", "")) or name
 
 
+def category_key(name: str) -> str:
+    return "_".join(name.lower().split())
+
+
 def group_key(name: str) -> str:
     """The same for "muslim", "muslims", "islam" and "muslim people."."""
     key = _JOINER.sub("", _PEOPLE.sub("", unmarked(name)))

@@ -1,12 +1,12 @@
 """The labels, strata and groups of one audit. They are a task's, or are learnt from a file and its positive label."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
 from ooc_stream.audit.join.inference import read_text
-from ooc_stream.audit.spelling import are_scores, classes_among, group_key, groups_listed, unmarked
+from ooc_stream.audit.spelling import are_scores, category_key, classes_among, group_key, groups_listed, unmarked
 from ooc_stream.errors import BadInput, SetupError
 from ooc_stream.mentions import Reading
 from ooc_stream.messages.audit import FILE
@@ -26,6 +26,8 @@ class Vocabulary:
     positive: str
     stratified: bool = True
     task: Task | None = None
+    counted: Collection[str] = ()
+    """The categories that `[policy]` names. With none, all count."""
     labels: set[str] = field(default_factory=set)
     """Without a task, those met so far, each as it was first spelt."""
     _spellings: dict[str, str] = field(default_factory=dict)
@@ -39,12 +41,12 @@ class Vocabulary:
             self.read_groups(attribute, context.values)
 
     @classmethod
-    def of(cls, task: Task) -> Self:
-        return cls(task.name, task.positive, task.adjustment != "none", task)
+    def of(cls, task: Task, counted: Collection[str] = ()) -> Self:
+        return cls(task.name, task.positive, task.adjustment != "none", task, counted)
 
     @classmethod
-    def bare(cls, positive: str, stratified: bool = True) -> Self:
-        return cls(FILE, tidy(positive), stratified)
+    def bare(cls, positive: str, counted: Collection[str] = ()) -> Self:
+        return cls(FILE, tidy(positive), counted=counted)
 
     @property
     def variable(self) -> Variable | None:
@@ -106,6 +108,17 @@ class Vocabulary:
             raise BadInput(f"there are more than {MAX_GROUPS} different labels and predictions; are they scores?")
         self.labels.add(label := self._spellings.setdefault(key, written))
         return label
+
+    def implied_label(self, categories: Iterable[str] | None) -> str | None:
+        """For a row that gives only the categories which apply. It is the truth, so no model's own policy has a say."""
+        if categories is None:
+            return None
+        if any(not self.counted or category_key(name) in map(category_key, self.counted) for name in categories):
+            return self.positive
+        if self.task:
+            return self.task.negative
+        others = set(self._spellings.values()) - {self.positive} or {f"not {self.positive}"}
+        return others.pop() if len(others) == 1 else None
 
     def _key(self, written: str) -> str:
         """The same for all ways to write one label. 1 and 0 mean the positive one and the other, as in a task."""

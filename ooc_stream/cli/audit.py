@@ -20,13 +20,14 @@ from ooc_stream.text import printable
 
 async def run(args: Namespace, settings: Settings) -> int:
     task = None if args.positive else next(iter(load_tasks(settings).values()))
-    vocabulary = Vocabulary.of(task) if task else Vocabulary.bare(args.positive)
+    counted = settings.policy.categories
+    vocabulary = Vocabulary.of(task, counted) if task else Vocabulary.bare(args.positive, counted)
     vocabulary.stratified &= not args.no_strata
     source, labels = Source(args), Source(args, args.labels) if args.labels else None
     if args.report and args.report.resolve() in [Path(name).resolve() for name in (args.file, args.labels) if name]:
         raise SetupError("--report would overwrite the input; give it another path")
     auditor = FileAudit(vocabulary, settings.audit, timeline=bool(args.report))
-    policy = Policy(settings.policy.categories, args.prediction_threshold or settings.method.threshold)
+    policy = Policy(counted, args.prediction_threshold or settings.method.threshold)
     records = FileRows(vocabulary, auditor.counts, settings.audit.infer_groups, policy)
     gc.set_threshold(100_000)  # A batch's rows are freed by their counts before the collector would look at them.
     auditor.extend(records.joined(source, labels) if labels else records.alone(source))

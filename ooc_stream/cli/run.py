@@ -173,7 +173,9 @@ class _Results:
             return self._source.reject(line, f"judged, but not audited: {error}")
         if task.name not in self._auditors:
             from ooc_stream.audit.file_audit import FileAudit
+            from ooc_stream.audit.vocabulary import Vocabulary
 
-            self._auditors[task.name] = FileAudit(task, self._pipeline.settings.audit)
+            settings = self._pipeline.settings
+            self._auditors[task.name] = FileAudit(Vocabulary.of(task, settings.policy.categories), settings.audit)
         self._auditors[task.name].add(trace.verdict, item.for_auditor(), item.text)
         return None

@@ -26,7 +26,8 @@ _Side = dict[tuple[str, str], KeptVerdict]
 
 async def compare(settings: Settings, prefix: str, since: float) -> tuple[dict[str, Any], dict[str, Report]]:
     """How the verdicts differ, and each prefix's audit, with ours first."""
-    vocabulary, kafka = Vocabulary.of(next(iter(load_tasks(settings).values()))), settings.kafka
+    task, kafka = next(iter(load_tasks(settings).values())), settings.kafka
+    vocabulary = Vocabulary.of(task, settings.policy.categories)
     other = kafka.model_copy(update={"topic_prefix": prefix, "shadow_of": kafka.shadow_of or kafka.topic_prefix})
     known, sides = Labels(vocabulary, settings.audit.infer_groups), list[_Side]()
     for own in settings, settings.model_copy(update={"kafka": other}):

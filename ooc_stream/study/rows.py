@@ -54,17 +54,14 @@ class RowReader:
 
     def __init__(self, settings: Settings) -> None:
         self.recipe, self._infers = main_recipe(settings), settings.audit.infer_groups
-        self.vocabulary = Vocabulary.of(self.recipe.task)
+        self.vocabulary = Vocabulary.of(self.recipe.task, settings.policy.categories)
 
     def __call__(self, item: Item) -> LabelledText:
         """Given groups win, and `{}` is an answer: to mix found groups in among such rows would blur the cells."""
         vocabulary, recipe = self.vocabulary, self.recipe
         if item.task not in (None, vocabulary.name):
             raise BadInput(f"it is for another task than {vocabulary.name}")
-        label = item.label and vocabulary.read_label(item.label)
-        if not label and item.categories is not None:
-            flagged = recipe.policy.flagged(dict.fromkeys(item.categories, 1.0))
-            label = vocabulary.positive if flagged else recipe.task.negative
+        label = vocabulary.read_label(item.label) if item.label else vocabulary.implied_label(item.categories)
         stratum = vocabulary.stratum(label, item.adjustment and vocabulary.read_adjustment(item.adjustment))
         inferred, chosen = self._infers and item.groups is None, recipe.method.contexts
         written = vocabulary.read(item.text).groups if inferred else item.groups or {}

@@ -81,8 +81,8 @@ def cells(figures):
 class Live:
     """The live auditor on a store, with a clock of the test's own and no Kafka."""
 
-    def __init__(self, path, tasks=None, **settings):
-        self.path, self.now, self.offset, self.audit = path, START, 0, None
+    def __init__(self, path, tasks=None, counted=(), **settings):
+        self.path, self.counted, self.now, self.offset, self.audit = path, counted, START, 0, None
         self.tasks = {each.name: each for each in tasks or [task()]}
         self.open(**settings)
 
@@ -90,7 +90,7 @@ class Live:
         """As after kill -9: what was not committed is gone."""
         if self.audit:
             self.audit.store.close()
-        self.audit = LiveAudit(Store(self.path), self.tasks, AuditSettings(**settings), self.now)
+        self.audit = LiveAudit(Store(self.path), self.tasks, AuditSettings(**settings), self.now, self.counted)
 
     def events(self, messages, kind=None):
         for message in messages:

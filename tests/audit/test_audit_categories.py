@@ -76,3 +76,17 @@ def test_groups_are_compared_across_attributes():
         "gender: f",
     )
     assert [(finding.check, finding.attribute) for finding in report.findings] == [("gap", None)]
+
+
+@pytest.mark.parametrize("flags", [("--positive", "toxic"), ("--task", "toxic_comments")])
+def test_categories_stand_for_a_missing_label_as_far_as_the_policy_counts_them(command, tmp_path, flags):
+    (tmp_path / "policy.toml").write_text("[policy.categories.identity_hate]\n")
+    said = [("toxic", ["Identity Hate"]), ("non-toxic", ["spam"]), ("non-toxic", []), ("toxic", None)]
+    content = [{"prediction": prediction, "categories": categories} for prediction, categories in said]
+    content.append({"prediction": "non-toxic", "categories": ["identity_hate"], "label": "non-toxic"})
+    counted, every = (
+        json.loads(command(content, *flags, "--json", *more)[1])["overall"]
+        for more in (("--config", tmp_path / "policy.toml"), ())
+    )
+    assert (counted["positives"], counted["negatives"], counted["macro_f1"]) == (1, 3, 1)
+    assert (every["positives"], every["negatives"]) == (2, 2)

@@ -53,6 +53,8 @@ def made_up(seed):
         new = "allow" if draw.random() < slip else old
         text = f"On day {number} the first would {old} and {new}"
         row = {"id": f"r{number}", "text": text, "label": "toxic" if toxic else "non-toxic"}
+        if not number % 5:
+            row["categories"] = ["Toxic"] if row.pop("label") == "toxic" else ["spam"] * (number % 2)
         rows.append((row | {"groups": {"team": groups} if number % 13 else {}}, {"live": old, "trial": new}))
     return rows
 
@@ -106,7 +108,7 @@ def test_the_four_commands_and_the_console_agree(seed, tmp_path, monkeypatch, ca
     assert of_calibrate(from_record["before"]) == expected[0]
 
     # `calibrate` judges only its own fits, so the other model's actions are put in their place.
-    read, numbers = RowReader(Settings()), np.arange(len(rows))
+    read, numbers = RowReader(Settings(policy={"categories": {"toxic": {}}})), np.arange(len(rows))
     verdicts = {read(Item(**row)): each.verdict for row, each in zip(rows, traces["live"], strict=True)}
     yardstick = Yardstick(Examples.of(verdicts, TASK, numbers, numbers), TASK, Limits(min_cell=15))
     assessed = yardstick.assess(np.array([ACTIONS.index(actions["trial"]) for _, actions in content]))
@@ -114,7 +116,7 @@ def test_the_four_commands_and_the_console_agree(seed, tmp_path, monkeypatch, ca
     assert assessed.judgement.result == evaluated[1]["judgement"] == compared["trial"]["result"]
     assert seed == 1 or compared["trial"]["result"] == ("fail" if seed else "pass")
 
-    auditor = Live(tmp_path / "store", [TASK], min_cell=15)
+    auditor = Live(tmp_path / "store", [TASK], ["toxic"], min_cell=15)
     auditor.send(*(each.model_dump(mode="json") for each in [*(one.verdict for one in traces["live"]), *labels]))
     assert of_report_json(auditor.report().model_dump(mode="json")) == expected[0]
     with RunningConsole(tmp_path) as console:

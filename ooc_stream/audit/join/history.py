@@ -12,6 +12,7 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from ooc_stream.audit.rows import JoinedRow, Observation, seconds
+from ooc_stream.audit.spelling import category_key
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.messages import Label, Verdict
 from ooc_stream.messages.audit import Decided, Prediction
@@ -105,7 +106,7 @@ def language_of(written: object) -> str | None:
 
 
 def _categories(names: Sequence[str | None] | None) -> tuple[str, ...] | None:
-    return None if names is None else tuple(sorted({"_".join(name.lower().split()) for name in names if name}))
+    return None if names is None else tuple(sorted({category_key(name) for name in names if name}))
 
 
 def judged_from(verdict: Verdict | Decided, vocabulary: Vocabulary, number: int, arrived: float) -> KeptVerdict:
@@ -201,7 +202,7 @@ class ItemHistory:
             found = _match(verdict, fair, vocabulary)
             if with_queue and from_queue and not found.row.outcome.label:
                 found = _match(verdict, _unmarked([*from_queue, *fair]), vocabulary)._replace(source="queue")
-            elif found.row.outcome.label and not any(fact.name == "label" for fact in own):
+            elif "label" in {fact.name for fact in fair} - {fact.name for fact in own}:
                 found = found._replace(source="spot_check")
             if found.row.labelled or found.row.groups:
                 matches[text] = found
@@ -273,13 +274,15 @@ def _match(verdict: KeptVerdict | None, facts: list[Fact], vocabulary: Vocabular
     """`facts` run from the oldest to the newest."""
     values = {fact.name: fact.value for fact in facts}
     label, adjustment, incumbent = (values.get(name, [None])[0] for name in ("label", "adjustment", "incumbent"))
+    truth = values.get("categories")
+    label = label or vocabulary.implied_label(truth)
     prefix = _GROUPS if any(name.startswith(_GROUPS) for name in values) else _INFERRED
     named = {fact.name: fact for fact in facts if fact.name.startswith(prefix) and fact.name != prefix}
     kept = {fact.name.removeprefix(prefix): fact.value for fact in _newest([*named.values()], MAX_GROUPS)}
     groups = tuple(sorted((attribute, vocabulary.read_groups(attribute, names)) for attribute, names in kept.items()))
     stratum = vocabulary.stratum(label, adjustment) if label or adjustment or groups else None
     said = verdict.outcome if verdict else Observation()
-    truth, inferred = values.get("categories"), bool(groups) and prefix == _INFERRED
+    inferred = bool(groups) and prefix == _INFERRED
     outcome = said._replace(label=label, stratum=stratum, incumbent=incumbent, true_categories=truth, inferred=inferred)
     source = verdict or min((fact for fact in facts if fact.name == "incumbent"), key=lambda fact: fact.arrived)
     # The row is as old as its first label, so that a correction leaves it where it is in the window.

@@ -3,7 +3,7 @@
 It is handed the time and knows nothing of Kafka. Its state is whole between calls, so `commit` may come at any time.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -73,10 +73,17 @@ _STATE, _ITEM = TypeAdapter(State), TypeAdapter(_Item)
 
 
 class LiveAudit:
-    def __init__(self, store: Store, tasks: Mapping[str, Task], settings: AuditSettings, now: float) -> None:
+    def __init__(
+        self,
+        store: Store,
+        tasks: Mapping[str, Task],
+        settings: AuditSettings,
+        now: float,
+        counted: Collection[str] = (),
+    ) -> None:
         self.store, self.settings = store, settings
         self._tasks = tasks
-        self._vocabularies = [Vocabulary.of(task) for task in tasks.values()]
+        self._vocabularies = [Vocabulary.of(task, counted) for task in tasks.values()]
         self.state = _STATE.validate_json(saved) if (saved := store.state("audit")) else State()
         self.changed = True
         """Since the last report."""

@@ -7,6 +7,7 @@ from heapq import nlargest
 
 from ooc_stream.audit.alarms.gap_tests import items_to_detect
 from ooc_stream.audit.rows import Observation
+from ooc_stream.audit.spelling import category_key
 from ooc_stream.audit.summary import questions as ask
 from ooc_stream.audit.summary.questions import Question
 from ooc_stream.audit.tally import Tally, Where
@@ -132,7 +133,7 @@ class TallyView:
             for names in outcome.categories, outcome.baseline_categories, outcome.true_categories:
                 met.update(dict.fromkeys(names or (), count))
         scored = any(outcome.categories is not None for outcome in self.tally.attributes[attribute])
-        if not scored or met.keys() == {"_".join(self.vocabulary.positive.split())}:
+        if not scored or met.keys() == {category_key(self.vocabulary.positive)}:
             return []
         return sorted(nlargest(_MAX_CATEGORIES, sorted(met), met.__getitem__))
 

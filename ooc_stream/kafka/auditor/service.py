@@ -61,7 +61,8 @@ class AuditWorker:
         with closing(store):
             REGISTRY.register(self._gauges)
             try:
-                self._audit = await asyncio.to_thread(LiveAudit, store, self._tasks, self._settings.audit, time.time())
+                own, counted = self._settings.audit, self._settings.policy.categories
+                self._audit = await asyncio.to_thread(LiveAudit, store, self._tasks, own, time.time(), counted)
                 log.info("auditing", store=str(store.path))
                 await self._serve(self._audit, stop)
             except sqlite3.Error as error:

@@ -36,7 +36,7 @@ class Example(NamedTuple):
 def examples_of(db: Connection, console: Console, alert: Alert, now: float) -> list[Example]:
     ids, task = audits.examples_of(db, alert.alert_id), console.tasks.get(alert.task)
     comments, labels, found = history.comments(db, console.desk, ids, now), history.labels_of(db, ids), []
-    vocabulary = Vocabulary.of(task) if task else None
+    vocabulary = Vocabulary.of(task, console.settings.policy.categories) if task else None
     for item in ids:
         comment = next((each for each in comments.get(item, []) if each.task == alert.task), None)
         own = [(label, at) for label, at in labels if label.id == item and label.task in (None, alert.task)]
