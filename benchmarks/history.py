@@ -10,6 +10,7 @@ from sqlalchemy import NullPool, Text, create_engine, func, literal, select, tru
 
 from ooc_stream import Pipeline
 from ooc_stream.audit.file_audit import FileAudit
+from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.messages import Label, text_hash
 from ooc_stream.messages.audit import Alert
 from ooc_stream.messages.decision import Decision
@@ -71,7 +72,7 @@ class History:
     def audit(self):
         """A report every other day on all the groups of the task, and an incident every week."""
         task, draw = load_task(TASK), random.Random(0)
-        audit = FileAudit(task, AuditSettings())
+        audit = FileAudit(Vocabulary.of(task), AuditSettings())
         for number in range(2500):
             verdict = draw.choice([self.plain, self.contested])
             groups = {name: [draw.choice(context.values)] for name, context in task.contexts.items()}

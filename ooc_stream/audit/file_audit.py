@@ -14,7 +14,6 @@ from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import BadInput
 from ooc_stream.messages import Label, Verdict
 from ooc_stream.messages.audit import Alert, Report
-from ooc_stream.policy.task import Task
 from ooc_stream.settings.audit import AuditSettings
 
 _BATCH_ROWS = 128, 16_384
@@ -22,8 +21,8 @@ _BATCH_ROWS = 128, 16_384
 
 
 class FileAudit:
-    def __init__(self, task: Task | Vocabulary, settings: AuditSettings, timeline: bool = False) -> None:
-        self.vocabulary = task if isinstance(task, Vocabulary) else Vocabulary.of(task)
+    def __init__(self, vocabulary: Vocabulary, settings: AuditSettings, timeline: bool = False) -> None:
+        self.vocabulary = vocabulary
         self.reporter = Reporter(self.vocabulary, settings, None)
         self.reporter.source = "predictions"
         self.counts: Counter[str] = Counter()

@@ -56,6 +56,10 @@ class Limits:
     false_flags: float | None = None
     reviews: float | None = None
 
+    @property
+    def most_fall(self) -> float:
+        return RECALL_FALL if self.recall_fall is None else self.recall_fall
+
 
 class Fault(NamedTuple):
     kind: Kind
@@ -120,10 +124,9 @@ def _faults(own: Quality, limits: Limits) -> Iterator[Fault]:
 
 def _losses(after: Measured, before: Measured, positive: str, limits: Limits) -> Iterator[Fault]:
     new, old = after.overall, before.overall
-    most = RECALL_FALL if limits.recall_fall is None else limits.recall_fall
 
     def falls(was: float, now: float, sizes: tuple[int, int], as_measured: bool) -> bool:
-        if was - now <= most + 1e-9:
+        if was - now <= limits.most_fall + 1e-9:
             return False
         surely = difference_bounds(np.array([was, now]), np.array(sizes), TAIL)[0][0, 1] > 0
         return bool(surely) or (as_measured and min(sizes) >= limits.min_cell)

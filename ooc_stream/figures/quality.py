@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ooc_stream.figures.rates import TAIL, Rate
+from ooc_stream.figures.rates import Rate, middle_of
 from ooc_stream.messages.audit import Quality
 
 _RESAMPLES = 1000
@@ -74,5 +74,4 @@ def f1_interval(rows: Iterable[Judged], positive: str) -> tuple[float, float] | 
         quality((Judged(*kind, None, {}, n) for kind, n in zip(kinds, counts, strict=True) if n), positive).macro_f1
         for counts in np.random.default_rng(0).multinomial(kinds.total(), shares, _RESAMPLES).tolist()
     ]
-    low, high = np.quantile(np.array(scores, float), [TAIL, 1 - TAIL]).tolist()
-    return low, high
+    return middle_of(np.array(scores, float))

@@ -48,6 +48,12 @@ class Rate:
         return self.weight**2 / self.squares
 
 
+def middle_of(resampled: np.ndarray) -> tuple[float, float]:
+    """A bootstrap's 95% interval."""
+    low, high = np.quantile(resampled, [TAIL, 1 - TAIL]).tolist()
+    return low, high
+
+
 def difference_bounds(p: np.ndarray, n: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """For every i and j, a lower and an upper bound on p[i] - p[j], each wrong with a chance of about `tail`."""
     below, above = score_margins(p, n, tail)

@@ -15,6 +15,12 @@ def sigmoid(values: np.ndarray | float) -> np.ndarray:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * values))
 
 
+def odds_of(chances: np.ndarray | float) -> np.ndarray:
+    """The log-odds, kept finite."""
+    chances = np.clip(chances, _SUREST, 1 - _SUREST)
+    return np.asarray(np.log(chances / (1 - chances)))
+
+
 def inputs_of(
     scores: Mapping[str, float], categories: Sequence[str], *more: np.ndarray | list[bool] | None
 ) -> np.ndarray:
@@ -22,9 +28,7 @@ def inputs_of(
     if missing := set(categories) - scores.keys():
         raise ItemFailed(f"the predictor gave no score for the category {min(missing)!r}, which the calibration reads")
     chances = np.clip([scores[name] for name in categories], _SUREST, 1 - _SUREST)
-    return np.concatenate(
-        [np.log(chances / (1 - chances)), chances, *(each for each in more if each is not None)], dtype="f4"
-    )
+    return np.concatenate([odds_of(chances), chances, *(each for each in more if each is not None)], dtype="f4")
 
 
 class Ruler:

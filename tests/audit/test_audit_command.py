@@ -7,6 +7,7 @@ import pytest
 from rich.console import Console
 
 from ooc_stream.audit.file_audit import FileAudit
+from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import SetupError
 from ooc_stream.messages import Item, Verdict, text_hash
 from ooc_stream.reports.audit.terminal import show
@@ -195,7 +196,7 @@ def test_the_report_never_overwrites_the_input(command, tmp_path):
 
 
 def test_the_terminal_shows_verdicts_beside_the_baseline_with_f1_or_says_that_data_is_lacking():
-    auditor, shown = FileAudit(task(), AuditSettings()), []
+    auditor, shown = FileAudit(Vocabulary.of(task()), AuditSettings()), []
     for number, row in enumerate(rows(200, {HOSTILE: 0.9, "b": 0.1})):
         label = Item(id=row["id"], text=row["id"], label="ok", groups=row["groups"]).for_auditor()
         auditor.add(full_verdict(row["id"], "ok", row["prediction"]), label)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ooc_stream.figures.acceptance import RECALL_FALL, Limits
+from ooc_stream.figures.acceptance import Limits
 from ooc_stream.study.calibration.examples import ALLOW, REMOVE, REVIEW, Examples
 from ooc_stream.study.calibration.fitting import f1_of
 
@@ -74,7 +74,6 @@ def best_band(examples: Examples, margins: Margins, chance: np.ndarray, limits: 
 
     caught, false_flags, wrongly_removed = flagged(abusive), flagged(harmless), removed @ harmless
     reviews, was_flagged = caught + false_flags - removed @ share, today != ALLOW
-    fall = RECALL_FALL if limits.recall_fall is None else limits.recall_fall
     # What the fair sample shows must agree with what the chances lead one to expect.
     known, cleared = ((examples.fair & label) * 1.0 for label in (examples.positive, ~examples.positive))
     f1, was_f1 = (
@@ -87,7 +86,8 @@ def best_band(examples: Examples, margins: Margins, chance: np.ndarray, limits: 
         return np.asarray((wrongly_removed > harmless @ tolerated + _SLACK) | (removed @ cleared > cleared @ tolerated))
 
     def lost(weights: np.ndarray) -> np.ndarray:
-        return np.asarray(((weights @ was_flagged - flagged(weights)) / (weights.sum() or 1) - fall).clip(0))
+        fall = (weights @ was_flagged - flagged(weights)) / (weights.sum() or 1)
+        return np.asarray((fall - limits.most_fall).clip(0))
 
     reckless = wrongs_more((today == REMOVE) * np.where(chance < 0.5, 0.5, 1))
     recall_lost = (lost(abusive) + lost(known)).round(6)

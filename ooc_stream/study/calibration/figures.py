@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ooc_stream.figures.acceptance import Judgement, Limits, Measured, judge, measure
-from ooc_stream.figures.rates import TAIL, Rate
+from ooc_stream.figures.rates import Rate, middle_of
 from ooc_stream.messages.audit import Cell, Gap
 from ooc_stream.policy.actions import ACTIONS
 from ooc_stream.policy.task import Task
@@ -74,7 +74,7 @@ class Yardstick:
     def assess(self, actions: np.ndarray) -> Assessment:
         rows, measured = self._rows, self._measured(actions)
         figures, flags, were = self._figures(actions, measured), actions[self._fair] != ALLOW, rows.today != ALLOW
-        gain = _interval(self._gaps(were) - self._gaps(flags)) if rows.compared(self.limits.min_cell) else None
+        gain = middle_of(self._gaps(were) - self._gaps(flags)) if rows.compared(self.limits.min_cell) else None
         # Every resample shows some gap, so the bootstrap alone would reward closing one that was only chance.
         was_unfair = any(each.interval[0] > 0 for each in self.today.attributes.values())
         noise = np.sqrt((1 / rows.positive.sum() + 1 / (~rows.positive).sum()) * rows.copies)
@@ -137,13 +137,8 @@ class Yardstick:
         new, old = (
             f1_of((each & positive) @ draws, each @ draws, positive @ draws, draws.sum(0)) for each in (flags, others)
         )
-        return _interval(new - old)[0]
+        return middle_of(new - old)[0]
 
 
 def _share(cell: Cell | None) -> Share | None:
     return Share.of(cell.flagged, cell.n) if cell else None
-
-
-def _interval(resampled: np.ndarray) -> Interval:
-    low, high = np.quantile(resampled, [TAIL, 1 - TAIL])
-    return float(low), float(high)

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ooc_stream.figures.acceptance import RECALL_FALL, Limits
+from ooc_stream.figures.acceptance import Limits
 from ooc_stream.policy.rule import Head
 from ooc_stream.study.calibration.examples import ALLOW, FEWEST, REMOVE, Examples
 from ooc_stream.study.calibration.units import Units, log_odds
@@ -60,10 +60,9 @@ class Fitter:
         self._rates = sparse.csr_array(rows.T / sizes[:, None])
         self._spread = _spread(examples, sizes)
         plain = self._rates @ self._plain
-        fall = RECALL_FALL if limits.recall_fall is None else limits.recall_fall
-        likely = np.minimum(plain, 1 - fall)
+        likely = np.minimum(plain, 1 - limits.most_fall)
         # Both the rows at hand and those to come are samples.
-        floor = plain - fall + caution * np.sqrt(2 * (likely * (1 - likely)).clip(0) / sizes)
+        floor = plain - limits.most_fall + caution * np.sqrt(2 * (likely * (1 - likely)).clip(0) / sizes)
         recalls = np.isin(np.arange(len(sizes)), [*range(len(examples.groups)), len(sizes) - 2]) & (sizes >= FEWEST)
         self._low = np.where(recalls, np.minimum(floor, (1 + plain) / 2), -np.inf)
         self._high = np.full(len(sizes), np.inf)

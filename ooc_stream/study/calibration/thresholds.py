@@ -4,20 +4,19 @@ from collections.abc import Mapping, Sequence
 from math import inf, isfinite
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from ooc_stream.errors import SetupError
 from ooc_stream.figures.acceptance import Limits
 from ooc_stream.messages import Trace
 from ooc_stream.method.recipe import Recipe
+from ooc_stream.policy.head import odds_of
 from ooc_stream.predictors.labels import SELF_HARM
 from ooc_stream.settings.policy import Thresholds
 from ooc_stream.study.calibration.bands import Band, Margins, best_band
 from ooc_stream.study.calibration.examples import Examples, settled
 from ooc_stream.study.calibration.units import log_odds
 from ooc_stream.study.folds import FOLDS
-
-_SUREST = 1e-6
 
 
 class Scale:
@@ -34,7 +33,7 @@ class Scale:
         self._lines = {name: own for name, own in self._lines.items() if own[0] < inf}
         if not self._lines:
             raise SetupError("no row was decided by a threshold, so there is none to set; run `ooc-stream check`")
-        self._zeros = np.array([[_odds(line) if line < inf else inf for line in own] for own in self._lines.values()])
+        self._zeros = np.array([[odds_of(line) if line < inf else inf for line in own] for own in self._lines.values()])
         margins = Margins(*np.array([self._margins(trace, recipe) for trace in traces]).T)
         self._score = margins.flag
         self._margins_of = margins.keeping(examples.today, examples.settled)
@@ -74,19 +73,15 @@ class Scale:
         if recipe.task.contested == "review":
             seen = [verdict.baseline_categories, *(branch.scores for branch in trace.branches)]
         lowered = [{name.lower(): score for name, score in scores.items()} for scores in seen if scores] or [{}]
-        odds = _odds(np.array([[scores.get(name, 0) for name in self._lines] for scores in lowered]))
+        odds = odds_of(np.array([[scores.get(name, 0) for name in self._lines] for scores in lowered]))
         flag, remove = (odds[:, :, None] - self._zeros).max(1).T
         return flag.max(), remove.max(), remove.min()
-
-
-def _odds(chances: np.ndarray | float) -> np.ndarray:
-    return np.asarray(logit(np.clip(chances, _SUREST, 1 - _SUREST)))
 
 
 def _moved(line: float, shift: float) -> float:
     """To four digits of its distance from 0 or from 1."""
     if not shift or not isfinite(line + shift):
         return line + shift
-    odds = float(_odds(line)) + shift
+    odds = float(odds_of(line)) + shift
     distance = float(f"{expit(-abs(odds)):.4g}")
     return distance if odds < 0 else round(1 - distance, 12)

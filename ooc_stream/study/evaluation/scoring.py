@@ -43,20 +43,16 @@ def score(runs: Sequence[Run], sample: Sample, positive: str, policy: Policy, mo
     bounds = [interval for own in decisions if (interval := f1_interval(own, positive))]
     return Result(
         **dict(spending(runs)),
+        **overall.model_dump(include=set(rates) - {"undecided_rate"}),
         overall=overall,
         model=model,
         strategy=strategy,
         mean_ci_delta=_mean(attribute.ci_delta for attribute in attributes.values()),
         ci_delta={name: attribute.ci_delta for name, attribute in attributes.items()},
         attributes=attributes,
-        macro_f1=overall.macro_f1,
         macro_f1_interval=_mean_interval(bounds) if bounds else None,
-        recall=overall.recall,
-        false_flag_rate=overall.false_flag_rate,
         actions={name: fmean(run[row].action == name for run in runs for row in rows) for name in ACTIONS},
         categories=_categories(runs, rows, policy),
-        flag_rate=overall.flag_rate,
-        needs_review_rate=overall.needs_review_rate,
         unanswered=len({row for run in runs for row, answer in run.items() if answer.unanswered}),
         failed=len({row for run in runs for row, answer in run.items() if answer.failure}),
     )
