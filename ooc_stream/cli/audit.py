@@ -33,7 +33,8 @@ async def run(args: Namespace, settings: Settings) -> int:
     auditor.extend(records.joined(source, labels) if labels else records.alone(source))
     auditor.counts["unreadable"] += source.rejected + (labels.rejected if labels else 0)
     if not records.read and auditor.counts.total():
-        fix = f"for a task other than {vocabulary.name}, give --task or --positive" if vocabulary.task else "see above"
+        other = vocabulary.task and (records.unfit or auditor.counts["other_task"])
+        fix = f"for a task other than {vocabulary.name}, give --task or --positive" if other else "see above"
         raise SetupError(f"no row of {source.name} could be audited; {fix}")
     report = auditor.report()
     if not vocabulary.task:

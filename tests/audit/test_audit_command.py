@@ -261,3 +261,10 @@ def test_settings_come_from_the_environment_and_secrets_stay_out_of_errors(monke
         with pytest.raises(SetupError) as error:
             Settings.load(audit=wrong)
         assert "T0KEN" not in str(error.value)
+
+
+def test_the_task_is_not_blamed_for_rows_that_the_file_has_spoilt(command):
+    row = {"label": "toxic", "prediction": "toxic"}
+    status, _, spoilt = command([row | {"id": "1.30000e+18"}])
+    assert status == 2 and "rounded" in spoilt and "--task" not in spoilt
+    assert "give --task" in command([row | {"label": "spam"}])[2]

@@ -95,6 +95,8 @@ class FileRows:
         self.vocabulary, self.counts, self._infer, self._policy = vocabulary, counts, infer, policy
         self.read = 0
         """The rows of the predictions' file that could be used."""
+        self.unfit = 0
+        """The rows that the file's reader gave, but that say something else than the task or an audit expects."""
 
     def alone(self, table: Table) -> Iterator[Line]:
         for kind, item, position, text, decided, _ in self._records(self._open(table)[0], predictions=True):
@@ -192,6 +194,7 @@ class FileRows:
                     kind = kinds[key] = self._kind(fields, predictions)
             except BadInput as error:
                 rejected_here += 1
+                self.unfit += 1
                 table.reject(line, error)
                 continue
             if kind.other_task:
