@@ -22,7 +22,7 @@ T = TypeVar("T")
 _SET_UP = """
     PRAGMA auto_vacuum = incremental; PRAGMA journal_mode = wal; PRAGMA synchronous = full; PRAGMA secure_delete = on;
     CREATE TABLE IF NOT EXISTS records (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER, topic TEXT, key TEXT, value BLOB
+        number INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER, topic TEXT, key TEXT, value BLOB, at REAL
     );
 """
 _OURS = "(owner = :owner OR number <= :inherited)"
@@ -33,6 +33,8 @@ class Row(NamedTuple):
     topic: str
     key: str
     value: bytes
+    at: float
+    """When the request brought it."""
 
 
 class Journal:
@@ -71,7 +73,8 @@ class Journal:
 
         def read() -> dict[int, Row]:
             found, size = {}, 0
-            query = f"SELECT number, topic, key, value FROM records WHERE number > :after AND {_OURS} ORDER BY number"
+            ours = f"number > :after AND {_OURS}"
+            query = f"SELECT number, topic, key, value, at FROM records WHERE {ours} ORDER BY number"
             for own, *row in self._db.execute(query, self._names | {"after": number}):
                 found[own] = Row(*row)
                 if (size := size + len(found[own].value)) > _MOST_READ_BYTES or len(found) == count:
@@ -108,9 +111,9 @@ class Journal:
                 if not added.done():
                     added.set_result(cause)
 
-    def _insert(self, rows: list[tuple[int, str, str, bytes]]) -> None:
+    def _insert(self, rows: list[tuple[int, str, str, bytes, float]]) -> None:
         with self._db as db:
-            db.executemany("INSERT INTO records (owner, topic, key, value) VALUES (?, ?, ?, ?)", rows)
+            db.executemany("INSERT INTO records (owner, topic, key, value, at) VALUES (?, ?, ?, ?, ?)", rows)
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)

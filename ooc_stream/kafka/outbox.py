@@ -7,6 +7,7 @@ forgotten one. That makes it safe to send again.
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -26,7 +27,7 @@ from ooc_stream.messages.event import Event
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.retrying import keep_running
-from ooc_stream.runtime.bus import Out, to_ledger
+from ooc_stream.runtime.bus import Out, asking, to_ledger
 from ooc_stream.runtime.stopping import end
 from ooc_stream.settings import Settings
 
@@ -86,8 +87,9 @@ class Outbox:
 
     async def put(self, messages: Sequence[tuple[str, Trace | Label | Event]]) -> bool:
         """Each with its item's id. Returns once they are on disk, or with False if they cannot be."""
+        limit, now = self._kafka.max_message_bytes, time.time()
         try:
-            rows = [Row(_TOPICS[type(each)], key, pack(each, self._kafka.max_message_bytes)) for key, each in messages]
+            rows = [Row(_TOPICS[type(each)], key, pack(each, limit), now) for key, each in messages]
         except ItemFailed as error:
             self._lose("refused", str(error), 1)
             return False
@@ -126,8 +128,10 @@ class Outbox:
                     await journal.arrived.wait()
 
     async def _send(self, sender: Sender, row: Row) -> None:
+        # An event keeps its own time, or a decision that has waited here would pass for one on a later edit.
+        out = Out(row.topic, row.key, row.value, asking(row.at) if row.topic == "events" else ())
         try:
-            await sender.send(to_ledger(row.key, Trace, row.value) if row.topic == "vote" else Out(*row))
+            await sender.send(to_ledger(row.key, Trace, row.value) if row.topic == "vote" else out)
         except TooLarge as error:  # To try again would hold up all the others.
             self._lose("refused", str(error), 1)
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import time
 from urllib.parse import quote
 
+from ooc_stream.kafka.recorder.arrivals import arrival
 from ooc_stream.kafka.recorder.service import RecorderService
 from ooc_stream.policy.catalogue import load_tasks
 from ooc_stream.settings import Settings
@@ -124,6 +126,7 @@ async def test_what_was_answered_during_an_outage_outlasts_a_crash(
     given = [(await api.post(VERDICTS, {"id": n, "text": f"{CONTESTED} Aardvark."})).body for n in range(20)]
     assert {verdict["action"] for verdict in given} == {"review"}
     assert (await api.post(EVENTS, {"id": 1, "kind": "report"})).status == 202
+    reported_by = time.time() + 0.001
     server.kill()
     server, api = await start(processes, connect, kafka)
     assert (await api.post(VERDICTS, {"id": 0, "text": f"{CONTESTED} Aardvark."})).body == given[0]
@@ -136,4 +139,5 @@ async def test_what_was_answered_during_an_outage_outlasts_a_crash(
     with Deployment(processes, kafka, model_server.url) as deployment:
         assert sorted(deployment.verdicts(20), key=lambda verdict: int(verdict["id"])) == given
         assert [each["kind"] for each in deployment.wait_for("events", 1)] == ["report"]
+        assert arrival("events", deployment.records("events")[0], "", time.time()).at <= reported_by
     await eventually_async(is_erased)
