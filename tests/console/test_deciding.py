@@ -114,10 +114,12 @@ def test_an_appeal_goes_to_a_colleague_and_keeps_its_reason_when_it_is_upheld(co
     console.add(arrivals(trace("a", at=ago(9))))
     ana.decide(ana.post("/review/take"), "remove:topic")
     console.hear("a", "appeal", text="It was on topic.")
+    console.hear("a", "appeal", text="See the <b>second</b> paragraph.")
     assert not in_hand(ana.post("/review/take")) and not ana.get("/item?id=a").form("/decide")
     assert "against your decision" in ana.get("/item").text and "1 appeal waits" in ben.get("/item").text
     page = ben.post("/review/take")
     assert "It was removed by another moderator: Stay on topic" in page.text and "It was on topic." in page.text
+    assert "See the <b>second</b> paragraph." in page.text
     ben.decide(page, re.search(r'value="([^"]*)" data-key="r"', page.source)[1])
     page = ben.get("/item?id=a")
     assert "On appeal, the decision was upheld" in page.text and "Its deadline was" in page.text

@@ -20,6 +20,7 @@ from ooc_stream.standing.outcomes import untold
 
 _MOST_LINES = 50
 _MOST_EARLIER = 10
+_MOST_ADDED = 5
 _OCCASIONS = {"review": "in review", "sample": "in a spot check", "appeal": "on a second look"}
 
 
@@ -50,6 +51,13 @@ def removed_wording(comment: Comment) -> Standing | None:
     present = comment.standing.text_hash
     last_of_each = {step.text_hash: step for step in comment.steps if step.text_hash != present}.values()
     return max((step for step in last_of_each if step.action == "remove"), key=lambda step: step.since, default=None)
+
+
+def words_added(comment: Comment, first: Appealed) -> list[str]:
+    """Of the latest appeals that joined this one."""
+    joined = (step.cause for step in comment.steps if step.appeal and step.appeal.filed == first)
+    words = dict.fromkeys(each.words for each in joined if isinstance(each, Appealed))
+    return [each for each in words if each and each != first.words][-_MOST_ADDED:]
 
 
 def trace_of(comment: Comment, text_hash: str) -> Trace | None:
