@@ -65,7 +65,7 @@ async def _try(settings: Settings, parts: AsyncIterator[list[Chosen]]) -> int:
 
     async def action_of(chosen: Chosen) -> str:
         try:
-            return (await pipeline.decide(chosen.item)).action or "review"
+            return chosen.after((await pipeline.decide(chosen.item)).action or "review")
         except (BadInput, ItemFailed):
             return chosen.action  # A rejudgement that fails leaves the verdict standing.
 

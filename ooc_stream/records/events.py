@@ -1,13 +1,13 @@
 """Keeps what happens to a comment besides its verdicts: appeals, reports, the site's decisions, and deadlines."""
 
-import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import product
 from typing import Any
 
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table, func, select
 
-from ooc_stream.messages import Verdict, text_hash
+from ooc_stream.messages import Trace, Verdict
 from ooc_stream.messages.decision import Decision
 from ooc_stream.messages.event import Event
 from ooc_stream.records import periods, tables
@@ -16,17 +16,23 @@ from ooc_stream.records.history import NO_VERDICT, History, rows_by_item
 from ooc_stream.records.tables import decisions, events
 from ooc_stream.records.terms import Terms
 from ooc_stream.standing.deadlines import Lapse
-from ooc_stream.standing.facts import AppealLapsed, Decided, ReviewLapsed
-from ooc_stream.standing.fold import Standing
+from ooc_stream.standing.facts import AppealLapsed, Decided, ReviewLapsed, id_of
+from ooc_stream.standing.fold import OVERTAKING_SECONDS, Standing
 
 _BLANK = dict.fromkeys(("words", "deadline", "text_hash", "action"))
+_TICK = 0.001
+"""Kafka's times are no finer."""
 
 
 def add(db: Connection, terms: Terms, arrived: Sequence[tuple[Event, float]]) -> None:
     """Their ids have been resolved. One whose `event_id` is known is left out."""
-    made_here, rows = rows_by_item(db, decisions, {event.id for event, _ in arrived}, decisions.c.due > 0), []
+    ids, rows = {event.id for event, _ in arrived}, []
+    made_here, latest = rows_by_item(db, decisions, ids, decisions.c.due > 0), _latest_times(db, ids)
     for event, at in arrived:
-        name = text_hash(repr((event.id, event.kind, event.event_id or uuid.uuid4().hex)))
+        # Events of one millisecond keep the topic's order, or a removal would answer the appeal against it.
+        if at <= latest[event.id] < at + _TICK:
+            at = latest[event.id] + _TICK / 1000
+        name, latest[event.id] = id_of(event), at
         if event.kind == "decision":
             _add_decision(db, event, name, at)
             continue
@@ -61,6 +67,26 @@ def pin(db: Connection, history: History, steps: Sequence[Standing]) -> None:
             db.execute(decisions.update().filter_by(decision_id=made.decision_id).values(**known, body=body))
 
 
+def pin_to_held_up(db: Connection, ids: Collection[str]) -> None:
+    """A decision that names no text is about one that was published before it, however long its verdict has taken."""
+    unpinned = rows_by_item(
+        db, decisions, ids, decisions.c.delivery + "" == "site", decisions.c.verdict_id == NO_VERDICT
+    )
+    for item, rows in rows_by_item(db, tables.traces, list(unpinned)).items():
+        traces = [(Trace.model_validate_json(row.body), row.at) for row in rows]
+        for row in unpinned[item]:
+            made = Decision.model_validate_json(row.body)
+            hashes = [
+                trace.verdict.text_hash
+                for trace, at in traces
+                if trace.place.time_ms / 1000 <= row.at < at - OVERTAKING_SECONDS
+                if not (trace.verdict.superseded or trace.verdict.replaces)
+            ]
+            if hashes and not made.text_hash:
+                body = made.model_copy(update={"text_hash": hashes[-1]}).model_dump_json()
+                db.execute(decisions.update().filter_by(number=row.number).values(body=body))
+
+
 def report_words(db: Connection, item: str, count: int) -> list[str]:
     """The newest first."""
     worded = select(events.c.words).where(events.c.item == item, events.c.kind == "report", events.c.words != "")
@@ -88,6 +114,15 @@ def adopt(db: Connection, verdicts: Iterable[Verdict]) -> set[str]:
 def among(db: Connection, table: Table, ids: Iterable[str]) -> set[str]:
     known = select(table.c.item).distinct()
     return {item for part in in_parts(ids) for item in db.scalars(known.where(table.c.item.in_(part)))}
+
+
+def _latest_times(db: Connection, ids: Collection[str]) -> dict[str, float]:
+    """Of each id's events and decisions; 0 if it has none."""
+    latest = dict.fromkeys(ids, 0.0)
+    for table, part in product((events, decisions), in_parts(ids)):
+        own = select(table.c.item, func.max(table.c.at + 0)).where(table.c.item.in_(part)).group_by(table.c.item)
+        latest |= {item: max(at, latest[item]) for item, at in db.execute(own)}
+    return latest
 
 
 def _row(item: str, task: str, name: str, kind: str, at: float, **more: Any) -> dict[str, Any]:

@@ -54,6 +54,7 @@ def release(db: Connection, terms: Terms, now: float) -> None:
 
 
 def settle(db: Connection, terms: Terms, ids: Collection[str], now: float, read_to: float = 0) -> None:
+    events.pin_to_held_up(db, ids)
     folded = requeue(db, terms, now, ids, read_to)
     for each, steps in folded:
         events.pin(db, each, steps)

@@ -1,8 +1,10 @@
 """The facts of a comment's history. Times are seconds since 1970, and each fact's `id` names it for good."""
 
+import uuid
 from typing import NamedTuple
 
-from ooc_stream.messages import Action, Verdict
+from ooc_stream.messages import Action, Verdict, text_hash
+from ooc_stream.messages.event import Event
 
 FAILURE = "dead-letter-"
 """Begins the `verdict_id` of what stands in for a verdict, when a text could not be judged."""
@@ -76,3 +78,8 @@ class ReportsLapsed(NamedTuple):
 
 
 Fact = Judged | Decided | Undone | Appealed | Reported | ReviewLapsed | AppealLapsed | ReportsLapsed
+
+
+def id_of(event: Event) -> str:
+    """The id of the fact that it becomes. A repeat gets the same, if the site has named it."""
+    return text_hash(repr((event.id, event.kind, event.event_id or uuid.uuid4().hex)))

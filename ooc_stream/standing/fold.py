@@ -24,7 +24,7 @@ from ooc_stream.standing.facts import (
     Undone,
 )
 
-_OVERTAKING_SECONDS = 3600
+OVERTAKING_SECONDS = 3600
 """A decision that names no text, and comes no more than this before the first verdict, is about that verdict's text."""
 
 
@@ -152,7 +152,7 @@ class _State:
         text_hash, latest = judged.verdict.text_hash, self.texts[-1] if self.texts else None
         if judged.verdict.superseded:
             return
-        if latest and not (latest.text_hash or latest.judged) and judged.at - latest.began <= _OVERTAKING_SECONDS:
+        if latest and not (latest.text_hash or latest.judged) and judged.at - latest.began <= OVERTAKING_SECONDS:
             self.rulings = [each._replace(text_hash=each.text_hash or text_hash) for each in self.rulings]
             latest.text_hash = text_hash
         if not latest or latest.text_hash != text_hash:

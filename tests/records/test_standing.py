@@ -5,17 +5,21 @@ import time
 import uuid
 from datetime import UTC, datetime
 from math import inf
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import select
 
+from ooc_stream.kafka.recorder.rejudging import Selection
 from ooc_stream.messages import DeadLetter, Forget, Place, text_hash
 from ooc_stream.messages.event import Event
 from ooc_stream.messages.tokens import id_for
 from ooc_stream.messages.wrappers import DELETION
-from ooc_stream.records import erasing, events, outcomes, queue, settling, tables
+from ooc_stream.records import erasing, events, history, outcomes, queue, settling, tables
 from ooc_stream.records.decisions import Choice, Moderator, Refused, finish_sending, start_sending
 from ooc_stream.records.recording import Arrival, Recording
+from ooc_stream.web.api.keeper import Keeper
 from tests.support.moderation import TASK, arrivals, desk, trace
 
 DAY = 86400
@@ -152,6 +156,52 @@ def test_an_appeal_goes_to_another_person_and_its_answer_is_told(site):
     site.wait(15 * DAY)
     assert site.told()[-1] == ("remove", "person", "decision") and site.heard[-1].appeal.result == "expired"
     assert "appeal:reversed" not in site.tallies() and not queue.backlog(site.db).reviews
+
+
+@pytest.mark.parametrize("read_together", [True, False])
+def test_events_of_one_millisecond_keep_their_order(site, read_together):
+    removal, appeal = {"kind": "decision", "action": "remove"}, {"kind": "appeal"}
+    site.judge("open", "allow"), site.judge("answered", "remove")
+    site.now += 1
+    sent = [("open", removal), ("open", appeal), ("answered", appeal), ("answered", removal)]
+    arrived = [Arrival(Event(id=item, **fields), site.now) for item, fields in sent]
+    for part in [arrived] if read_together else [[each] for each in arrived]:
+        Recording(site.desk).add(site.db, part, site.now)
+    assert site.comment("open").entry.why == "appeal"
+    assert "appeal_upheld" not in site.desk.letter(site.comment("open")).says
+    assert site.comment("answered").standing.answered.result == "upheld"
+
+
+async def test_a_decision_that_the_site_sends_again_does_not_replace_a_later_one_in_serves_answer(site):
+    made, removal = site.judge("a", "allow"), Event(id="a", kind="decision", action="remove", event_id="first")
+    site.now -= 600
+    site.send(removal, Event(id="a", kind="decision", action="allow"))
+    outbox = SimpleNamespace(left_over=lambda _: [], put=AsyncMock(return_value=True))
+    record = SimpleNamespace(facts=AsyncMock(return_value=history.facts_of(site.db, site.desk, "a", TASK)))
+    task = SimpleNamespace(positive="toxic", negative="non-toxic")
+    keeper = Keeper({TASK: SimpleNamespace(task=task)}, outbox, record)
+    await keeper.tell(removal)
+    [answer] = await keeper.settle(SimpleNamespace(private=False, headers={}, answers=[]), [(made, [])], named=True)
+    assert (answer.trace.verdict.action, answer.basis) == ("allow", "decision")
+
+
+def test_a_dry_run_knows_that_a_second_review_leaves_a_lapsed_comment_as_it_is(site):
+    site.judge("lapsed", "review"), site.judge("plain", "remove")
+    site.wait(8 * DAY)
+    lapsed, plain = (Selection().chosen(site.comment(item)) for item in ("lapsed", "plain"))
+    assert (lapsed.action, lapsed.after("review"), lapsed.after("allow")) == ("remove", "remove", "allow")
+    assert (plain.action, plain.after("review")) == ("remove", "review")
+
+
+def test_the_sites_decision_stands_for_a_text_whose_verdict_an_outage_has_held_up(site):
+    published = {"held up": site.now, "edited later": site.now + DAY}
+    site.send(*(Event(id=item, kind="decision", action="allow") for item in published))
+    site.wait(DAY)
+    for item, at in published.items():
+        late = trace(item, "remove", at=site.now)
+        late.place = Place(None, int(at * 1000), 0, 0)
+        site.send(late.verdict, late)
+    assert site.told()[2:] == [("allow", "person", "decision"), ("remove", "model", "verdict")]
 
 
 def test_a_moderator_who_works_alone_answers_her_own_appeals(db):

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
@@ -19,6 +19,8 @@ from ooc_stream.records.history import Comment
 from ooc_stream.records.tables import verdicts
 from ooc_stream.records.terms import Terms
 from ooc_stream.settings import Settings
+from ooc_stream.standing.facts import Fact, Judged
+from ooc_stream.standing.fold import standing_of
 
 Obstacle = Literal["person", "failed", "no text"]
 
@@ -27,6 +29,14 @@ class Chosen(NamedTuple):
     trace: Trace
     action: Action
     """What stands now."""
+    facts: Sequence[Fact] = ()
+    """Its history, where a record is within reach."""
+
+    def after(self, action: Action) -> Action:
+        """What would stand if the model now gave this action. A deadline that has passed may still have a say."""
+        verdict = self.trace.verdict
+        standing = standing_of([*self.facts, Judged(verdict.verdict_id, inf, action, verdict)])
+        return standing.action if standing else action
 
     @property
     def item(self) -> Item:
@@ -67,14 +77,14 @@ class Selection:
         for ids in in_parts(self.ids or await record.read(self._candidates)):
             found = await record.read(history.comments, terms, ids, time.time())
             self.found |= {item for item in ids if found[item] and self.ids}
-            yield [chosen for own in found.values() for comment in own if (chosen := self._of(comment))]
+            yield [chosen for own in found.values() for comment in own if (chosen := self.chosen(comment))]
 
     def _candidates(self, db: Connection) -> list[str]:
         timely = select(verdicts.c.item).where(verdicts.c.at >= self.since, verdicts.c.at < self.until)
         named = timely.where(verdicts.c.body.contains(self.version, autoescape=True)) if self.version else timely
         return list(dict.fromkeys(db.scalars(named.order_by(verdicts.c.at))))
 
-    def _of(self, comment: Comment) -> Chosen | None:
+    def chosen(self, comment: Comment) -> Chosen | None:
         standing = comment.standing
         if not (judged := standing.judged) or not self._meets(judged.verdict, judged.at):
             return None
@@ -85,7 +95,8 @@ class Selection:
         elif not comment.trace:
             self.left["no text"] += 1
         else:
-            return Chosen(comment.trace.model_copy(update={"verdict": _latest(comment)}), standing.action)
+            trace = comment.trace.model_copy(update={"verdict": _latest(comment)})
+            return Chosen(trace, standing.action, [step.cause for step in comment.steps])
         return None
 
     def _among(self, traces: list[Trace], terms: Terms) -> list[Chosen]:

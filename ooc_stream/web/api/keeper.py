@@ -76,7 +76,8 @@ class Keeper:
         if not await self._outbox.put([(event.id, event)]):
             raise Refusal(503, "not_saved", "The event could not be saved. Try again; the server's log says why.")
         if event.kind == "decision" and event.action:
-            decided = Decided(event.event_id, now, event.action, event.moderator, event.text_hash or "", on_site=True)
+            name = facts.id_of(event)
+            decided = Decided(name, now, event.action, event.moderator, event.text_hash or "", on_site=True)
             key = event.id, event.task or next(iter(self._tasks))
             lately = self._lately.get(key, _Lately())
             if not any(fact.id == decided.id for fact in lately.facts):
