@@ -95,7 +95,9 @@ class Chaos:
                 found = history.comments(db, desk(), [item["id"] for item in self.published], time.time())
         standing = {(item, own[0].standing.action, own[0].standing.text_hash) for item, own in found.items() if own}
         told, sites = self.deployment.read("outcomes"), {"topic": ":memory:", "webhook": path.parent.parent / "site"}
-        counts = {"outcomes_doubled": len(told) - len({(each["id"], each["cause_id"]) for each in told})}
+        # A decision that reaches the record after a later verdict is a change too, and has that verdict as its cause.
+        changes = {(each["id"], each["cause_id"], each["action"], each["basis"]) for each in told}
+        counts = {"outcomes_doubled": len(told) - len(changes)}
         for name, file in sites.items():
             with closing(enforcer.open_site(file)) as site:
                 for outcome in told if name == "topic" else ():

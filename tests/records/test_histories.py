@@ -1,7 +1,6 @@
 """Thousands of random histories go through the record, beside a plain model of what was promised."""
 
 import random
-import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from sqlalchemy import select
 from ooc_stream.messages import DeadLetter, Forget, Place, Trace, text_hash
 from ooc_stream.messages.event import Event
 from ooc_stream.messages.outcome import Outcome
-from ooc_stream.records import erasing, history, outcomes, settling, tables
+from ooc_stream.records import erasing, outcomes, settling, tables
 from ooc_stream.records.database import Record
 from ooc_stream.records.decisions import Choice, Moderator
 from ooc_stream.records.recording import Arrival, Recording
@@ -53,7 +52,7 @@ class World:
     """Its comments take a step each, and then time passes."""
 
     def __init__(self, db, seed):
-        self.db, self.draw, self.now = db, random.Random(seed), time.time()
+        self.db, self.draw, self.now = db, random.Random(seed), 1_800_000_000.0
         self.undecided = ["allow", "remove"][seed % 2]
         self.desk = desk(record={"undecided": self.undecided})
         self.models = {f"c{n}": Model(f"c{n}") for n in range(COMMENTS)}
@@ -61,10 +60,9 @@ class World:
 
     def round(self, seconds):
         self.now += 1
-        known = history.comments(self.db, self.desk, self.models, self.now)
         for model in self.models.values():
             step = self.draw.choices(list(STEPS), list(STEPS.values()))[0] if model.texts else "edit"
-            getattr(self, step)(model, *known[model.id][:1] * (step in ("decide", "slip")))
+            getattr(self, step)(model)
             model.seen[step] += 1
         Recording(self.desk).add(self.db, [Arrival(each, self.now) for each in self.arriving], self.now)
         self.arriving = []
@@ -152,13 +150,14 @@ class World:
         model.rulings.setdefault(model.texts[-1], []).append(made)
         return made
 
-    def decide(self, model, comment):
+    def decide(self, model):
+        [comment] = self.desk.comments(self.db, model.id, self.now)
         name, action, rule = self.rule(model, f"{self.draw.getrandbits(64):x}")
         choice = Choice(name, model.id, TASK, comment.verdict_id, comment.decided, action, None, rule)
         self.desk.decide(self.db, Moderator(name, name), choice, self.now)
 
-    def slip(self, model, comment):
-        self.decide(model, comment)
+    def slip(self, model):
+        self.decide(model)
         self.undo(model)
 
     def undo(self, model):
