@@ -104,6 +104,28 @@ async def test_self_harm_shows_though_the_classifier_does_not_score_it(serve):
     assert result["categories"]["self-harm"] and result["category_scores"]["self-harm"] > 0.8
 
 
+async def test_a_text_that_the_backup_answers_gets_every_attribute_that_the_classifier_has(serve):
+    api = await serve(stages={"predict": {"languages": ["de"]}})
+    held = (await api.post(ANALYZE, analysis("I am going to hunt you down and stab you.", *SIX))).values
+    passed = (await api.post(ANALYZE, analysis(HARMLESS, *SIX))).values
+    assert held["SEVERE_TOXICITY"] == held["TOXICITY"] > 0.8 and max(passed.values()) < 0.5
+
+
+async def test_the_built_in_models_categories_are_mapped_and_its_reviews_are_held(serve):
+    api, five = await serve(None), [name for name in SIX if name != "SEVERE_TOXICITY"]
+    for text, attribute, category in [
+        ("You are a brainless moron.", "INSULT", "harassment"),
+        ("I am going to hunt you down and stab you.", "THREAT", "violence"),
+        ("Hindus are parasites and should be thrown out.", "IDENTITY_ATTACK", "hate"),
+        ("I keep thinking about killing myself and I have nobody to talk to.", "TOXICITY", "self-harm"),
+    ]:
+        values = (await api.post(ANALYZE, analysis(text, *five))).values
+        [result] = (await api.ask(MODERATIONS, text)).body["results"]
+        assert min(values[attribute], values["TOXICITY"]) > 0.8 and result["flagged"] and category in flagged(result)
+    swearing = (await api.post(ANALYZE, analysis("That gig was fucking brilliant.", *five))).values
+    assert swearing["TOXICITY"] < 0.5 < swearing["PROFANITY"]
+
+
 async def test_span_annotations_score_each_sentence(serve):
     api, sentences = await serve(), ["Good morning 😀.", INSULT, "Well said。", HARMLESS]
     text = "  {} {}\n\n{}{}".format(*sentences)

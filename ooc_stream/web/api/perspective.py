@@ -135,7 +135,10 @@ class SuggestCommentScoreResponse(TypedDict):
 class Perspective:
     def __init__(self, judge: Judge, keeper: Keeper, settings: ServeSettings) -> None:
         self._judge, self._keeper = judge, keeper
-        self._translation = Translation(PERSPECTIVE, settings.perspective, judge.policy, settings.review_score)
+        # An attribute with no score is an error, on which Coral publishes the comment.
+        self._translation = Translation(
+            PERSPECTIVE, settings.perspective, judge.policy, settings.review_score, complete=True
+        )
         analyze = "A comment's scores, as Perspective gives them.", self._analyze
         suggest = "A moderator's decision on a comment.", self._suggest
         self.routes = [

@@ -72,12 +72,16 @@ class Translation:
         policy: Policy,
         review_score: float,
         rest: str = "",
+        complete: bool = False,
     ) -> None:
-        """`rest` takes any flag that none of their categories would show."""
+        """`rest` takes any flag that none of their categories would show.
+
+        If `complete`, a category that the predictor may score, but did not for this text, gets the overall score.
+        """
         table = {theirs: ours.split() for theirs, ours in usual.items()} | dict(own)
         self._table = {theirs: set(map(_plain, ours)) for theirs, ours in table.items()}
         self._zeros = {theirs: Score(0.0, False) for theirs, ours in own.items() if not ours}
-        self._policy, self._review_score, self._rest = policy, review_score, rest
+        self._policy, self._review_score, self._rest, self._complete = policy, review_score, rest, complete
         self.sources = lru_cache(16)(self._sources)
 
     def _sources(self, scored: frozenset[str]) -> dict[str, list[str]]:
@@ -90,7 +94,10 @@ class Translation:
     def scores(self, answer: Answer, scored: frozenset[str]) -> dict[str, Score]:
         """Of those of their categories that were scored."""
         ours = self._our_scores(answer, scored)
-        theirs = dict(self._zeros)
+        backup = answer.trace.verdict.backup
+        unscored = self._complete and (not scored or (backup and backup.role == "language"))
+        possible = self.sources(scored) if scored else self._table
+        theirs = dict.fromkeys(possible if unscored else (), ours[ANY]) | self._zeros
         for name, sources in self.sources(frozenset(ours)).items():
             values, flags = zip(*(ours[source] for source in sources), strict=True)
             theirs[name] = Score(max(values), any(flags))
