@@ -94,7 +94,7 @@ class StageModels:
                 from ooc_stream.predictors.hf.classifier import Encoder
 
                 send = Encoder(name, own.timeout.total_seconds()).send
-            budget = self._budget(f"encoder {name}", _limits(ModelSettings()))
+            budget = self._budget(f"encoder {name}", Limits() if name == BUILTIN else _limits(ModelSettings()))
             gateway = Gateway(name, "predict", send, [budget], retries=self._local_retries)
             self._exits.callback(gateway.close)
             self._encoders[name] = _Classifying(str(known), gateway.complete)
@@ -202,4 +202,8 @@ def _key(own: ModelSettings) -> str:
 
 
 def _limits(own: ModelSettings) -> Limits:
-    return Limits(own.requests_per_minute or math.inf, own.tokens_per_minute or math.inf, own.concurrency)
+    # The built-in model has a queue of its own. In one before it, English texts would wait behind a download, and
+    # each text's language, which is remembered only for a moment, would be told again.
+    unlimited = own.classifier == BUILTIN and "concurrency" not in own.model_fields_set
+    concurrency = math.inf if unlimited else own.concurrency
+    return Limits(own.requests_per_minute or math.inf, own.tokens_per_minute or math.inf, concurrency)

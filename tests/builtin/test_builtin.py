@@ -3,12 +3,13 @@
 import asyncio
 import json
 import random
+import threading
 
 import pytest
 
 from ooc_stream import Pipeline
 from ooc_stream.errors import SetupError
-from ooc_stream.predictors.builtin import CATEGORIES, WINDOW
+from ooc_stream.predictors.builtin import CATEGORIES, WINDOW, classifier
 from ooc_stream.predictors.builtin.blinding import blinded
 from ooc_stream.predictors.builtin.classifier import ENGLISH, WEIGHTS
 from ooc_stream.predictors.builtin.network import Network
@@ -144,6 +145,34 @@ def test_with_no_network_english_is_judged_and_other_languages_wait_for_a_person
     assert verdicts["en"]["prediction"] == "toxic"
     assert (verdicts["es"]["action"], verdicts["es"]["reason"]) == ("review", "unreadable_language")
     assert "only English can be read" in ran.stderr
+
+
+@pytest.fixture
+def download(monkeypatch):
+    """The encoder for other languages arrives once this event is set, and is damaged."""
+    arrived, load = threading.Event(), classifier._network
+
+    def network(file):
+        if file == ENGLISH:
+            return load(file)
+        arrived.wait(60)
+        raise ValueError
+
+    monkeypatch.setattr(classifier, "_network", network)
+    monkeypatch.setattr(classifier, "_is_held", lambda: False)
+    yield arrived
+    arrived.set()
+
+
+async def test_only_its_own_languages_wait_for_a_download_and_a_damaged_one_loses_no_text(download, judge):
+    texts = (f"Mi hermana se compró {n} abrigos para el invierno." for n in range(260))
+    waiting = [asyncio.create_task(judge.decide(text)) for text in texts]
+    await asyncio.sleep(0)
+    english, russian = await judge.decide("The bus is late."), await judge.decide("Сегодня очень хорошая погода.")
+    assert (english.action, russian.reason) == ("allow", "unreadable_language")
+    assert not any(each.done() for each in waiting)
+    download.set()
+    assert {verdict.action for verdict in await asyncio.gather(*waiting)} == {"review"}
 
 
 async def test_kafka_and_serve_give_the_verdicts_of_the_library(judge, processes, kafka):

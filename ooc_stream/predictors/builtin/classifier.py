@@ -14,7 +14,7 @@ import numpy as np
 
 from ooc_stream.clients.model import Prediction, Question
 from ooc_stream.errors import SetupError
-from ooc_stream.logs import get_logger
+from ooc_stream.logs import get_logger, whereabouts
 from ooc_stream.mentions import LANGUAGES
 from ooc_stream.policy.task import Task
 from ooc_stream.predictors import hub
@@ -79,17 +79,23 @@ class Builtin(Classifier):
         return await asyncio.shield(self._english)
 
     async def _multilingual(self, fetches: bool) -> "_Encoder | None":
-        failed = self._loading is None or (self._loading.done() and not self._loading.result())
-        if failed and time.monotonic() > self._failed_at + _RETRY_SECONDS and (fetches or _is_held()):
+        """Unless it `fetches`, it neither starts a download nor waits for one."""
+        if self._loading and self._loading.done() and (loaded := self._loading.result()):
+            return loaded
+        if not (fetches or _is_held()) or time.monotonic() < self._failed_at + _RETRY_SECONDS:
+            return None
+        if not self._loading or self._loading.done():
             self._loading = asyncio.create_task(self._load_multilingual())
-        return await asyncio.shield(self._loading) if self._loading else None
+        return await asyncio.shield(self._loading)
 
     async def _load_multilingual(self) -> "_Encoder | None":
         try:
             return await self._encoder(MULTILINGUAL)
-        except SetupError as error:
+        except Exception as error:  # For a damaged file, tokenizers raises this very class.
             self._failed_at = time.monotonic()
-            log.error("only English can be read, so texts in other languages go to review", cause=str(error))
+            damaged = f"its encoder cannot be loaded ({whereabouts(error)}); delete that from HF_HOME to fetch it again"
+            cause = str(error) if isinstance(error, SetupError) else damaged
+            log.error("only English can be read, so texts in other languages go to review", cause=cause)
             return None
 
     async def _encoder(self, file: Path) -> "_Encoder":
