@@ -7,6 +7,7 @@ from math import inf
 
 from ooc_stream.clients.model import Question
 from ooc_stream.errors import ItemFailed, SetupError
+from ooc_stream.mentions.languages import UNDETERMINED
 from ooc_stream.messages import Branch, Item, Origin, Place
 from ooc_stream.messages.reasons import Cause, Void
 from ooc_stream.method.calibrated import require_predictor
@@ -92,6 +93,8 @@ async def probe(stage: ModelStage, recipe: Recipe, models: Models, nonce: str) -
     envelope = admit(Item(id="probe", text=task.example), once, Origin(place=Place(None, 0, 0, 0), replaces=nonce), 0)
     context = once.applying(list(task.contexts))[0]
     envelope.contexts = [context]
+    # The example is put to the model even if that reads only other languages.
+    envelope.language, envelope.other_languages = UNDETERMINED, []
     branch = Branch(
         contexts={context: task.contexts[context].values[0]},
         hidden=None if stage == "abduct" else task.example,

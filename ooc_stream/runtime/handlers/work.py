@@ -6,6 +6,7 @@ from functools import partial
 from ooc_stream import metrics
 from ooc_stream.errors import ItemFailed, SetupError
 from ooc_stream.messages import Envelope
+from ooc_stream.messages.reasons import Review
 from ooc_stream.method.calls import needs
 from ooc_stream.method.probes import require_models
 from ooc_stream.method.recipe import Recipe
@@ -33,7 +34,9 @@ async def work(
                 continue
             raise
         if stage == "s-proxy":
-            failed = envelope.proxy is None and recipe.task.adjustment != "none"
+            # A language that the model cannot read says nothing of whether it works.
+            unread = envelope.halted == Review.LANGUAGE or (envelope.backup and envelope.backup.role == "language")
+            failed = envelope.proxy is None and recipe.task.adjustment != "none" and not unread
         else:
             failed = bool(envelope.halted or (worked and all(branch.void for branch in worked)))
         if not (breaker and await breaker.was_broken(failed, recipe)):
