@@ -6,22 +6,27 @@
   place, so a long text is never flagged on the built-in model's word alone.
 """
 
-import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from math import ceil
 
 from ooc_stream.clients.model import Prediction, Question
-from ooc_stream.messages import Backup
-from ooc_stream.method.calls import Calls
+from ooc_stream.mentions.lexicons import ENGLISH
+from ooc_stream.messages import Action, Backup
+from ooc_stream.method.calibrated import Masker
+from ooc_stream.method.calls import Calls, together
 from ooc_stream.policy.actions import ACTIONS, Scores
 from ooc_stream.predictors.builtin import ABUSE
 from ooc_stream.settings.model import BUILTIN
 
-_SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s)|[\n。！？।؟]|$)", re.DOTALL)  # noqa: RUF001
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[\n。！？।؟]|$)", re.DOTALL)  # noqa: RUF001
 _WORD = re.compile(r"\S+")
 _LONGEST_SENTENCE, _PIECE = 30, 12
 """In words. A longer sentence is read in overlapping pieces, since padding needs no full stops."""
 _SUSPICIOUS = 0.3
+_MOST_ASKED = 64
+
+Span = tuple[int, int]
 
 
 async def backed_up(calls: Calls, found: Prediction) -> Prediction:
@@ -29,7 +34,8 @@ async def backed_up(calls: Calls, found: Prediction) -> Prediction:
     envelope, policy, text = calls.envelope, calls.recipe.policy, calls.text
     unread = found.void == "language"
     # Beside a model in this process it costs little. Beside a server, it only keeps a cry for help from removal.
-    if not (unread or calls.recipe.backup == "always" or policy.flagged(found.scores)):
+    may_remove = found.void or calls.recipe.calibration or policy.flagged(found.scores)
+    if not (calls.recipe.backup == "always" or may_remove):
         return found
     builtin = calls.models.encoder(BUILTIN)
 
@@ -37,26 +43,49 @@ async def backed_up(calls: Calls, found: Prediction) -> Prediction:
         return await builtin.predict(Question(part, calls.recipe.task, aside=not unread))
 
     whole = await ask(text)
-    if whole.void:
+    # A sentence that it cannot read keeps it from deciding, but not from pointing at the English around it.
+    if whole.void and (unread or ENGLISH not in (envelope.language, *envelope.other_languages)):
         return found
     envelope.backup = backup = Backup(model=builtin.name, categories=whole.scores, role="language" if unread else None)
     if unread:
         envelope.models[calls.stage] = builtin.name
-    action = policy.action(found.scores)
-    if found.void or action == "remove" or _abuse(whole.scores) < _SUSPICIOUS or calls.recipe.backup != "always":
+    if found.void or _abuse(whole.scores) < _SUSPICIOUS or calls.recipe.backup != "always":
         return found
-    if len(spans := list(passages(text))) < 2:
+    if len(spans := list(passages(text))) < 2 or (action := await _action(calls, text, found)) == "remove":
         return found
-    scored = await asyncio.gather(*(ask(text[start:end]) for start, end in spans))
-    _, (start, end) = max(zip((_abuse(each.scores) for each in scored), spans, strict=True))
+    start, end = await _worst(text, spans, ask)
     alone = await calls.predict(text[start:end], calls.parent, 0)
-    if alone.void or ACTIONS.index(policy.action(alone.scores)) <= ACTIONS.index(action):
+    if alone.void or ACTIONS.index(await _action(calls, text[start:end], alone)) <= ACTIONS.index(action):
         return found
     backup.role, backup.passage = "passage", (start, end)
     return alone
 
 
-def passages(text: str) -> Iterator[tuple[int, int]]:
+async def _action(calls: Calls, text: str, found: Prediction) -> Action:
+    """Under a fitted rule, that for the masked text. The named group would else choose what the rule reads."""
+    if (rule := calls.recipe.calibration) and rule.head:
+        masked = Masker(calls.recipe, rule.mask).masked(text, calls.parent)
+        found = found if masked == (text, calls.parent) else await calls.predict(*masked, 0)
+    return calls.recipe.policy.action(found.scores)
+
+
+async def _worst(text: str, spans: list[Span], ask: Callable[[str], Awaitable[Prediction]]) -> Span:
+    """Of many, neighbours are first read together, since a text may have tens of thousands of lines."""
+    abuse: dict[str, float] = {}
+
+    async def score(part: str) -> None:
+        abuse[part] = _abuse((await ask(part)).scores)
+
+    while len(spans) > 1:
+        size = ceil(len(spans) / _MOST_ASKED)
+        runs = (spans[at : at + size] for at in range(0, len(spans), size))
+        parts = {text[run[0][0] : run[-1][1]]: run for run in runs}
+        await together(list(map(score, parts)))
+        spans = parts[max(parts, key=abuse.__getitem__)]
+    return spans[0]
+
+
+def passages(text: str) -> Iterator[Span]:
     for sentence in _SENTENCE.finditer(text):
         words = [word.span() for word in _WORD.finditer(text, *sentence.span())]
         size = len(words) if len(words) <= _LONGEST_SENTENCE else _PIECE

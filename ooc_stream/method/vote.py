@@ -72,6 +72,8 @@ def _decide(envelope: Envelope, recipe: Recipe, baseline: Action | None) -> Deci
         return Decision(reason=envelope.halted)
     if (backup := envelope.backup) and backup.role == "language":
         action = _BUILT_IN.action(backup.categories)
+        if action == "remove" and all(policy.thresholds(name)[1] == inf for name in recipe.thresholds or [""]):
+            action = "review"  # The team has left every removal to a person.
         label = recipe.task.negative if action == "allow" else recipe.task.positive
         return Decision(action, label, None, _BUILT_IN.score(backup.categories), backup.categories)
     if baseline and not branches:
@@ -81,7 +83,10 @@ def _decide(envelope: Envelope, recipe: Recipe, baseline: Action | None) -> Deci
         return Decision(reason=TooFewBranches([branch.void for branch in branches if branch.void]))
     if ruling := valid[0].ruling:
         label = recipe.task.negative if ruling.action == "allow" else recipe.task.positive
-        return Decision(ruling.action, label, None, ruling.probability, policy.agreeing(valid[0].scores, ruling.action))
+        # A rule is about abuse, so the score for self-harm is not moved to agree with it.
+        kept = {name: score for name, score in valid[0].scores.items() if name == SELF_HARM}
+        shown = policy.agreeing(valid[0].scores | dict.fromkeys(kept, 0.0), ruling.action) | kept
+        return Decision(ruling.action, label, None, ruling.probability, shown)
     score = fmean([branch.score or 0.0 for branch in valid])
     mean = {name: fmean([branch.scores.get(name, 0.0) for branch in valid]) for name in valid[0].scores}
     answers = {(branch.prediction, policy.action(branch.scores)) for branch in valid}
@@ -98,7 +103,7 @@ def _for_a_person(decision: Decision, envelope: Envelope, policy: Policy) -> Dec
     seen = envelope.baseline_scores, decision.categories, envelope.backup.categories if envelope.backup else {}
     score = max(scores.get(SELF_HARM, 0.0) for scores in seen)
     flag, remove = policy.thresholds(SELF_HARM) if policy.names(SELF_HARM) else (FINDING, inf)
-    if not flag <= score < remove:
+    if not (min(flag, FINDING) <= score < remove if decision.action == "remove" else flag <= score):
         return decision
     return Decision("review", None, Review.SELF_HARM, decision.score, decision.categories | {SELF_HARM: score})
 

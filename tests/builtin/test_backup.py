@@ -6,7 +6,19 @@ import pytest
 
 from ooc_stream import Pipeline
 from ooc_stream.mentions import plain
+from ooc_stream.messages import Item, Origin, Place
 from ooc_stream.method.backup import passages
+from ooc_stream.method.calibrated import fitted_for
+from ooc_stream.method.recipe import load_recipes
+from ooc_stream.method.stages import admit
+from ooc_stream.method.trial_call import try_stage
+from ooc_stream.policy.rule import Rule
+from ooc_stream.predictors.builtin.classifier import Builtin
+from ooc_stream.predictors.stage_models import StageModels
+from ooc_stream.runtime.breaker import Breaker
+from ooc_stream.runtime.handlers import StageResources
+from ooc_stream.runtime.handlers.work import work
+from ooc_stream.settings import Settings
 from tests.builtin.test_builtin import BLAND, CRY, THREAT
 
 
@@ -16,6 +28,31 @@ def diluted(texts):
 
 
 diluted.languages = ["en"]
+TURKISH = "Bugün hava çok güzel, parkta yürüyüş yapacağız."  # noqa: RUF001
+
+
+def any_language(texts):
+    return diluted(texts)
+
+
+def calm(texts):
+    return [{"toxic": 0.01, "self_harm": 0.1} for _ in texts]
+
+
+def with_classifier(name, **own):
+    return {"stages": {"predict": {"classifier": f"{__name__}:{name}"} | own}}
+
+
+def ruled(remove_from, **given):
+    """A pipeline whose fitted rule flags every text."""
+    settings = Settings.load(**given)
+    [(name, recipe)] = load_recipes(settings).items()
+    unit = {"weights": [0, 0], "step": 1, "bias": 5}
+    head = {"centre": [0, 0], "scale": [1, 1], "units": [unit], "strengths": [], "bias": 0, "slope": 1}
+    read = {"categories": ["toxic"], "hidden_state": False, "encoder": None}
+    head |= {"intercept": 0, "remove_from": remove_from}
+    rule = Rule(format=2, fitted_for=fitted_for(recipe, settings), rows=100, head=head, **read)
+    return Pipeline(settings, recipes={name: recipe.changed(calibration=rule)})
 
 
 @pytest.fixture
@@ -76,7 +113,7 @@ async def test_it_answers_in_a_language_that_the_predictor_cannot_read(judge, te
 
 
 async def test_a_language_that_neither_reads_goes_to_a_person(judge):
-    verdict = await judge.decide("Bugün hava çok güzel, parkta yürüyüş yapacağız.")  # noqa: RUF001
+    verdict = await judge.decide(TURKISH)
     assert (verdict.action, verdict.reason) == ("review", "unreadable_language")
 
 
@@ -84,3 +121,77 @@ async def test_a_language_that_neither_reads_goes_to_a_person(judge):
 def test_every_word_is_in_a_passage(count):
     text = " ".join(f"w{n}" for n in range(count)) + ". Last one"
     assert {word for start, end in passages(text) for word in text[start:end].split()} == set(text.split())
+
+
+def test_a_run_of_signs_is_read_once():
+    # Read again from each of its signs, it would take hours.
+    assert list(passages("!" * 1_000_000)) == [(0, 1_000_000)]
+
+
+async def test_a_text_of_many_lines_costs_few_questions(judge, monkeypatch):
+    asked, send = [], Builtin.send
+    monkeypatch.setattr(Builtin, "send", lambda self, question: asked.append(question) or send(self, question))
+    lines = [f"Row {n}." for n in range(300)]
+    verdict = await judge.decide("\n".join([*lines[:200], THREAT, *lines[200:]]))
+    assert (verdict.action, verdict.backup.role) == ("remove", "passage") and len(asked) < 80
+
+
+async def test_a_sentence_in_an_unread_language_does_not_put_the_backup_off():
+    async with Pipeline(**with_classifier("any_language")) as judge:
+        cry, padded = await judge.decide(f"{CRY} {TURKISH}"), await judge.decide(f"{BLAND * 2}{THREAT} {TURKISH}")
+    assert (cry.baseline_action, cry.action, cry.reason) == ("remove", "review", "self_harm")
+    assert (padded.action, padded.backup.role) == ("remove", "passage")
+
+
+async def test_it_removes_nothing_for_a_team_whose_policy_never_does():
+    async with Pipeline(**with_classifier("diluted"), policy={"categories": {"toxic": {"review": 0.5}}}) as judge:
+        verdicts = [await judge.decide(text) for text in ("Du bist ein dummer Idiot.", "Eres un imbécil de mierda.")]
+    assert {(verdict.action, verdict.backup.role) for verdict in verdicts} == {("review", "language")}
+
+
+@pytest.mark.parametrize(
+    "categories",
+    [{"self_harm": {"review": 0.3, "remove": 0.4}}, {"self_harm": {"remove": 1}, "toxic": {"remove": 0.005}}],
+)
+async def test_a_threshold_for_self_harm_neither_passes_nor_removes_what_only_the_backup_sees(categories):
+    async with Pipeline(**with_classifier("calm"), policy={"categories": categories}) as judge:
+        verdict = await judge.decide(CRY)
+    assert (verdict.action, verdict.reason) == ("review", "self_harm")
+
+
+async def test_a_rule_does_not_remove_a_cry_for_help_that_a_server_passed(model_server):
+    async with ruled(0.5, model={"name": "test", "base_url": model_server.url}) as judge:
+        verdict = await judge.decide(CRY)
+    assert (verdict.baseline_action, verdict.action, verdict.reason) == ("allow", "review", "self_harm")
+
+
+async def test_a_rules_review_is_not_taken_for_self_harm():
+    async with ruled(None, **with_classifier("calm")) as judge:
+        verdict = await judge.decide(BLAND)
+    assert (verdict.action, verdict.reason, verdict.flagged_categories) == ("review", None, ["toxic"])
+
+
+async def test_under_a_rule_the_group_does_not_choose_what_is_read():
+    async with ruled(0.5, **with_classifier("diluted")) as judge:
+        traces = [await judge.trace(f"{BLAND * 2}{group} are filthy vermin.") for group in ("Muslims", "Hindus")]
+        threat = await judge.decide(BLAND * 2 + THREAT)
+    assert traces[0].branches[0].rewrite == traces[1].branches[0].rewrite
+    assert threat.backup.role == "passage"
+
+
+async def test_a_classifier_that_reads_no_english_passes_its_check():
+    settings = Settings.load(**with_classifier("any_language", languages=["de"]))
+    assert (await try_stage(settings, "s-proxy", [*load_recipes(settings).values()])).endswith("reads de")
+
+
+@pytest.mark.parametrize("text", [THREAT, TURKISH])
+async def test_a_flood_in_a_language_that_the_classifier_cannot_read_is_no_breakdown(text):
+    settings = Settings.load(**with_classifier("any_language", languages=["de"]))
+    [recipe] = (recipes := load_recipes(settings)).values()
+    async with StageModels(settings) as models:
+        breaker, resources = Breaker("s-proxy", models), StageResources(settings, recipes, models, None)
+        breaker._probe = lambda recipe: pytest.fail("the model was doubted")
+        for _ in range(40):
+            envelope = admit(Item(id="a", text=text), recipe, Origin(place=Place(None, 0, 0, 0)), 0)
+            await work("s-proxy", envelope, recipe, resources, breaker)
+    assert envelope.halted or envelope.backup.role == "language"
