@@ -85,11 +85,12 @@ class StageModels:
     def encoder(self, name: str) -> Predictor:
         if name not in self._encoders:
             own, known = self._settings.model_for("predict"), Fingerprint(name)
+            send: Callable[[Question], Awaitable[Prediction]]
             if name == BUILTIN:
                 from ooc_stream.predictors.builtin.classifier import Builtin
 
                 builtin = Builtin(own)
-                send, known = builtin.send, known._replace(weights=builtin.weights)
+                send, known = partial(_uncounted, builtin.send), known._replace(weights=builtin.weights)
             else:
                 from ooc_stream.predictors.hf.classifier import Encoder
 
@@ -185,6 +186,11 @@ class StageModels:
         endpoint = Endpoint(own, budget)
         self._exits.push_async_callback(endpoint.close)
         return endpoint
+
+
+async def _uncounted(send: Callable[[Question], Awaitable[Prediction]], question: Question) -> Prediction:
+    """Among the predictor's calls, the backup's would water down the share that fails."""
+    return (await send(question))._replace(calls=0)
 
 
 async def _if_read(

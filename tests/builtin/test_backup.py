@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ooc_stream import Pipeline
+from ooc_stream import Pipeline, metrics
 from ooc_stream.mentions import plain
 from ooc_stream.messages import Item, Origin, Place
 from ooc_stream.method.backup import passages
@@ -88,6 +88,12 @@ async def test_a_cry_for_help_is_not_removed(judge):
     verdict = await judge.decide(CRY)
     assert (verdict.baseline_action, verdict.action, verdict.reason) == ("remove", "review", "self_harm")
     assert verdict.categories["self_harm"] == verdict.backup.categories["self_harm"] >= 0.5
+
+
+async def test_its_readings_are_not_counted_as_the_predictors_calls(judge):
+    before = (counted := metrics.CALLS.labels("predict", "ok"))._value.get()
+    verdict = await judge.decide(BLAND * 2 + THREAT)
+    assert counted._value.get() - before == verdict.usage.calls == 2
 
 
 async def test_a_language_models_removal_of_a_cry_for_help_goes_to_a_person(model_server):
