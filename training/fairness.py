@@ -64,7 +64,7 @@ class Sample(NamedTuple):
         rows = [row for row in passes.english_rows(data, work, random) if row.targets.get("identity_hate") is not None]
         rows = [row for row in rows if row.source != "measuring_hate_more" and len(row.text) < 300]
         weights = [3 if row.source == "written" else 1 for row in rows]
-        rows = passes.varied(random.choices(rows, weights, k=_ANCHORS), random)
+        rows = passes.varied(random.choices(rows, weights, k=_ANCHORS), random, 0.05)
         targets, unknown = np.array([row.targets["identity_hate"] for row in rows]), np.zeros(len(rows))
         return cls(*_read(network, [row.text for row in rows]), targets, unknown, unknown)
 

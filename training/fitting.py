@@ -26,6 +26,10 @@ class Pass(NamedTuple):
     rate: float
     last_rate: float = 0.0
     """The learning rate warms up to `rate`, and then falls in a straight line to this."""
+    share: float = 1.0
+    """Of the rows, apart from the written ones."""
+    padded: float = 0.05
+    """The share of short rows that are put among harmless ones."""
 
 
 def fit(network: Network, rows: Sequence[Row], plan: Pass, work: Path) -> Path:

@@ -11,7 +11,7 @@ from ooc_stream.predictors.builtin.blinding import blinded
 from training import english, foreign, written
 from training.rows import Row, misspelt, padded, together
 
-_MISSPELT, _PADDED, _PAIRED = 0.12, 0.05, 0.25
+_MISSPELT, _PAIRED = 0.12, 0.25
 _LATIN = ("es", "it", "pt", "fr", "de", "nl", "pl")
 _THIN = ("es", "it", "hi", "nl", "es", "it")
 """These have no real comments to learn from, so their written examples are drawn again."""
@@ -44,14 +44,14 @@ def _written(language: str, draws: int, random: Random) -> Iterator[Row]:
     yield from (together(*random.sample(rows, 2), random) for _ in range(int(_PAIRED * len(rows))))
 
 
-def varied(rows: list[Row], random: Random) -> list[Row]:
+def varied(rows: list[Row], random: Random, padded_share: float) -> list[Row]:
     """As the model reads them: blinded, and some padded or misspelt."""
     rows = [replace(row, text=blinded(row.text).text) for row in rows]
     padding = [row for row in rows if row.harmless and 20 < len(row.text) < 110 and "[" not in row.text]
     found = []
     for row in rows:
         is_written = row.source == "written"
-        if len(row.text) < 120 and random.random() < _PADDED * (3 if is_written else 1):
+        if len(row.text) < 120 and random.random() < padded_share * (2 if is_written else 1):
             row = padded(row, padding, random)
         found.append(misspelt(row, random) if random.random() < _MISSPELT * (2 if is_written else 1) else row)
     return found

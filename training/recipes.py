@@ -26,14 +26,16 @@ class Recipe(NamedTuple):
                 restore(network, finished)
             else:
                 random = Random(plan.name)
-                fit(network, passes.varied(self.rows(data, work, random), random), plan, work).replace(finished)
+                rows = self.rows(data, work, random)
+                rows = [row for row in rows if row.source == "written" or random.random() < plan.share]
+                fit(network, passes.varied(rows, random, plan.padded), plan, work).replace(finished)
         return network
 
 
 ENGLISH = Recipe(
     Encoder("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 0, True),
     passes.english_rows,
-    (Pass("english-1", 2e-4, 6e-5), Pass("english-2", 8e-5)),
+    (Pass("english-1", 2e-4, 6e-5), Pass("english-2", 8e-5), Pass("english-3", 4e-5, share=0.13, padded=0.27)),
 )
 MULTILINGUAL = Recipe(
     Encoder(
@@ -43,5 +45,5 @@ MULTILINGUAL = Recipe(
         False,
     ),
     passes.multilingual_rows,
-    (Pass("multilingual-1", 1.2e-4, 4e-5), Pass("multilingual-2", 6e-5)),
+    (Pass("multilingual-1", 1.2e-4, 4e-5), Pass("multilingual-2", 6e-5, share=0.62, padded=0.11)),
 )

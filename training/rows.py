@@ -46,8 +46,11 @@ def misspelt(row: Row, random: Random) -> Row:
 
 
 def padded(row: Row, padding: list[Row], random: Random) -> Row:
-    """Among harmless comments, which change none of its targets."""
-    texts = [other.text for other in random.sample(padding, random.randint(1, 3))]
+    """Among harmless comments, which change none of its targets. Many fill a whole window."""
+    texts, room = [], random.choice([160, 260, 340, 380]) - len(row.text)
+    while len(other := random.choice(padding).text) < room or not texts:
+        texts.append(other)
+        room -= len(other) + 2
     texts.insert(random.randint(0, len(texts)), row.text)
     return replace(row, text=_joined(texts), groups=None)
 

@@ -27,9 +27,8 @@ def test_a_pass_that_is_cut_off_ends_in_the_same_weights_and_the_product_runs_th
     rows = [
         Row(f"{word} {'day ' * n}", "own", {"toxic": word == "idiot"}) for word in ("idiot", "fine") for n in range(4)
     ]
-    recipe = recipes.ENGLISH._replace(rows=lambda *_: rows, passes=(fitting.Pass("short", 1e-3, 1e-3),))
+    recipe = recipes.ENGLISH._replace(rows=lambda *_: rows, passes=(fitting.Pass("short", 1e-3, 1e-3, padded=0),))
     monkeypatch.setattr(fitting, "_BATCH_ROWS", 3)
-    monkeypatch.setattr(recipes.passes, "_PADDED", 0)
     for name in "whole", "cut":
         (tmp_path / name).mkdir()
     whole = recipe.trained(tmp_path, tmp_path / "whole")

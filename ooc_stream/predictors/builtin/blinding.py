@@ -8,7 +8,7 @@ from ooc_stream.mentions.languages import UNDETERMINED
 from ooc_stream.mentions.lexicons import ENGLISH
 from ooc_stream.mentions.marking import mark
 
-_LINK = re.compile(r"(?:https?://|www\.)\S+|<url>|@url\b", re.IGNORECASE)
+_LINK = re.compile(r"\b(?:https?://[\w-]+\.|www\.)\S+|<url>|@url\b", re.IGNORECASE)
 _HANDLES = re.compile(r"(?<![\w@])(?:RT )?(?:@\w{2,}:?\s*)+")
 _HASHTAG = re.compile(r"#(\w+)")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
