@@ -131,6 +131,11 @@ def test_it_reads_a_marker_for_a_group_and_keeps_a_slur():
     )
 
 
+@pytest.mark.parametrize("text", ["aww.you idiot", "awww.you idiot", "http://you-idiot"])
+def test_what_only_looks_like_a_link_is_read(text):
+    assert "you" in blinded(text).text
+
+
 def test_the_weights_are_small_plain_tensors():
     assert {file.suffix for file in WEIGHTS.iterdir()} == {".safetensors", ".json"}
     assert sum(file.stat().st_size for file in WEIGHTS.iterdir()) < 50e6

@@ -23,8 +23,9 @@ from ooc_stream.predictors.hf.session import Session
 WORDS = "embeddings.word_embeddings.weight"
 
 _PUBLIC_FILES = ("tokenizer.json", "model.safetensors")
-_LUCK = 0.4
-"""Among many harmless windows one scores high by chance, so this times the log of their number comes off the logit."""
+_LUCK, _MOST_WINDOWS = 0.4, 8
+"""Among many harmless windows one scores high by chance, so `_LUCK` times the log of their number comes off the logit.
+Only so many count, or enough padding would hide anything."""
 
 
 class Read(NamedTuple):
@@ -44,7 +45,8 @@ def pooled(windows: Sequence[Read]) -> Read:
     if len(windows) == 1:
         return windows[0]
     logits = np.array([window.logits for window in windows])
-    return windows[int(logits.max(1).argmax())]._replace(logits=logits.max(0) - _LUCK * np.log(len(windows)))
+    luck = _LUCK * np.log(min(len(windows), _MOST_WINDOWS))
+    return windows[int(logits.max(1).argmax())]._replace(logits=logits.max(0) - luck)
 
 
 def with_markers(tokenizer: Tokenizer) -> Tokenizer:
