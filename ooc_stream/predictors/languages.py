@@ -27,7 +27,7 @@ _WORDS = {
     "cs": "protože také který jsou může nebo ještě když",
     "ro": "pentru foarte după care fost acest poate doar",
     "hu": "hogy mindig között nagyon csak vagy mert szerint",
-    "el": "και δεν είναι για από αλλά που πολύ",
+    "el": "και δεν είναι για από αλλά που πολύ",  # noqa: RUF001
     "uk": "також який дуже після коли тільки може було",
     "he": "אבל הוא היה יותר אחרי כאשר בין שלא",
     "fa": "است برای این شده بود باید خود دارد",
