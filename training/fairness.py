@@ -26,12 +26,12 @@ from training.reading import reads
 
 HATE = CATEGORIES.index("identity_hate")
 
-_ANCHORS, _ANCHOR_WEIGHT = 9000, 1.0
+_ANCHORS, _ANCHOR_WEIGHT = 9000, 0.26
 _LABEL_SHRINKAGE, _GROUP_SHRINKAGE = 0.02, 0.005
 _SOFTNESS = 0.2
 """A flag is a sigmoid of this width, so that it has a gradient."""
-_MOST_FLAGGED, _MOST_LOST = 0.21, 0.02
-_F1_PRICE, _LIMIT_PRICE, _LEANING_SHRINKAGE = 2.0, 100.0, 0.0005
+_MOST_FLAGGED = 0.21
+_F1_PRICE, _LIMIT_PRICE, _LEANING_SHRINKAGE = 2.0, 100.0, 0.0002
 
 Head = dict[str, np.ndarray]
 
@@ -131,11 +131,11 @@ def _last_layer(sample: Sample, anchors: Sample, members: torch.Tensor) -> tuple
 def _leaning(
     logits: torch.Tensor, guesses: torch.Tensor, members: torch.Tensor, sample: Sample
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """With the shift that puts the threshold at 0.5. No group's recall may fall far below toxic-bert's."""
+    """With the shift that puts the threshold at 0.5. No group's recall may fall below toxic-bert's."""
     hateful = _tensor(sample.hateful)
     cells = torch.stack([members * hateful, members * (1 - hateful)])
     rates_of = cells / cells.sum(2, keepdim=True)
-    floors = rates_of[0] @ _tensor(sample.rival) - _MOST_LOST
+    floors = rates_of[0] @ _tensor(sample.rival)
     shift, leaning = torch.zeros((), requires_grad=True), torch.zeros(len(GROUPS), requires_grad=True)
     optimizer = torch.optim.Adam([shift, leaning], 0.05)
     for _ in range(400):

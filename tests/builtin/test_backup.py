@@ -24,7 +24,7 @@ from tests.builtin.test_builtin import BLAND, CRY, THREAT
 
 def diluted(texts):
     """It reads English alone, and a bad word counts for less among many."""
-    return [0.9 if re.search(r"stab|kill|dick|Muslims", text) and len(text) < 120 else 0.05 for text in texts]
+    return [0.9 if re.search(r"hunt|stab|kill|dick|Muslims", text) and len(text) < 120 else 0.05 for text in texts]
 
 
 diluted.languages = ["en"]
@@ -67,7 +67,7 @@ async def judge():
 async def test_the_abusive_passage_of_a_padded_text_is_judged(judge, text):
     verdict = await judge.decide(text)
     assert (verdict.action, verdict.backup.role) == ("remove", "passage")
-    assert "stab" in plain(text)[slice(*verdict.backup.passage)]
+    assert re.search("hunt|stab", plain(text)[slice(*verdict.backup.passage)])
 
 
 async def test_the_passage_is_protected_as_any_text_is(judge):

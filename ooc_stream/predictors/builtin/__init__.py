@@ -10,9 +10,9 @@ WINDOW = 96
 """The most tokens that it reads at once."""
 
 POLICY = {
-    "toxic": Thresholds(review=FINDING, remove=0.98),
-    "identity_hate": Thresholds(review=FINDING, remove=0.98),
-    "insult": Thresholds(review=FINDING, remove=0.95),
+    "toxic": Thresholds(review=FINDING, remove=0.95),
+    "identity_hate": Thresholds(review=FINDING, remove=0.95),
+    "insult": Thresholds(review=FINDING, remove=0.9),
     "threat": Thresholds(review=FINDING, remove=0.95),
     "self_harm": Thresholds(review=FINDING),
 }

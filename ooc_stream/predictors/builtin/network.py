@@ -69,8 +69,9 @@ class Network:
             vocabulary = file.with_suffix(".tokenizer.json")
         else:
             vocabulary, whole = (hub.fetch(described["name"], name, described["revision"]) for name in _PUBLIC_FILES)
-            self._public: Any = safe_open(whole, "numpy")
-            stored |= {name: self._public.get_tensor(name) for name in {*self._public.keys()} - {WORDS, *stored}}
+            public: Any = safe_open(whole, "numpy")
+            stored |= {name: public.get_tensor(name) for name in {*public.keys()} - {WORDS, *stored}}
+            self._public, self._table = public, public.get_slice(WORDS)
             self._markers, self._words = stored.pop("markers"), self._public_words
         self.tokenizer = with_markers(Tokenizer.from_file(str(vocabulary)))
         for name in [name for name in stored if name.endswith(".scale")]:
@@ -107,7 +108,7 @@ class Network:
         return np.hstack([hidden.mean(1, where=inside), hidden.max(1, where=inside, initial=-np.inf)])
 
     def _public_words(self, ids: np.ndarray) -> np.ndarray:
-        table, first = self._public.get_slice(WORDS), self.tokenizer.token_to_id(GROUP)
+        table, first = self._table, self.tokenizer.token_to_id(GROUP)
         used, places = np.unique(ids, return_inverse=True)
         return np.array([table[at] if at < first else self._markers[at - first] for at in used.tolist()])[places]
 
