@@ -26,12 +26,12 @@ from training.reading import reads
 
 HATE = CATEGORIES.index("identity_hate")
 
-_ANCHORS, _ANCHOR_WEIGHT = 9000, 0.26
+_ANCHORS, _ANCHOR_WEIGHT = 9000, 0.32
 _LABEL_SHRINKAGE, _GROUP_SHRINKAGE = 0.02, 0.005
 _SOFTNESS = 0.2
 """A flag is a sigmoid of this width, so that it has a gradient."""
 _MOST_FLAGGED = 0.21
-_F1_PRICE, _LIMIT_PRICE, _LEANING_SHRINKAGE = 2.0, 100.0, 0.0002
+_F1_PRICE, _LIMIT_PRICE, _LEANING_SHRINKAGE = 2.0, 30.0, 0.0002
 
 Head = dict[str, np.ndarray]
 
