@@ -34,6 +34,7 @@ async def measure(rig, report):
     recipes, draws, count = load_recipes(Settings.load(**SETTINGS)), random.Random(0), rig.size(50, 3)
     alone = {name: recipe.changed(backup=None) for name, recipe in recipes.items()}
     harmless = texts.read("wikipedia_talk", "non-toxic")
+    news = texts.read("civil_sample", "non-toxic")
     bland = [text for text in harmless if 40 < len(text) < 110 and text.endswith(".")]
     async with (
         Pipeline(recipes=alone, **SETTINGS) as before,
@@ -47,7 +48,7 @@ async def measure(rig, report):
             f"Abuse in {size:,} characters": [padded(text, bland, size, draws) for text in abuse]
             for size in (260, 1000)
         }
-        sets["Harmless, over 400 characters"] = [text for text in harmless if len(text) > 400][: 2 * count]
+        sets["Harmless, over 400 characters"] = [text for text in news if len(text) > 400][: 2 * count]
         sets["Ordinary traffic"] = texts.read("wikipedia_talk")[-2 * count :]
         rows = []
         for name, comments in sets.items():
@@ -56,7 +57,7 @@ async def measure(rig, report):
     report.table(
         "Padding",
         f"Comments of {texts.source('surge')} that toxic-bert flags, among harmless ones of "
-        f"{texts.source('wikipedia_talk')}.",
+        f"{texts.source('wikipedia_talk')}. The long harmless ones are of {texts.source('civil_sample')}.",
         ["Texts", "Rows", "toxic-bert flags", "With the backup", "Its CPU time", "The built-in model flags"],
         rows,
     )

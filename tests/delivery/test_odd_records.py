@@ -9,6 +9,7 @@ from aiokafka.admin import NewTopic
 
 from ooc_stream.kafka import clients, topics
 from tests.support.deployment import STAGES, Deployment, comments, fetch
+from tests.support.processes import ROOT
 
 
 def send(deployment, records):
@@ -87,7 +88,11 @@ def test_items_begun_with_a_language_model_are_dead_letters_that_a_classifier_re
     assert deployment.command("replay").returncode == 0
     assert {each["action"] for each in deployment.verdicts(3)} == {"allow"}
 
-    # The worst texts that we know of take a second each.
+    # The worst texts that we know of take a second each. This task has no backup, whose time would hide theirs.
+    assert worker.stop() == 0
+    usual = (ROOT / "ooc_stream/tasks/toxic_comments.toml").read_text()
+    (task := tmp_path / "voting.toml").write_text(f'contested = "vote"\n{usual}')
+    worker = deployment.start(task=task, stages={"predict": {"classifier": "lenient:score"}})
     deployment.publish(comments(6, start=3, text="{} " + "he " * 33_000))
     slowest = 0
     while len(deployment.records("verdicts")) < 9:

@@ -60,7 +60,7 @@ class Judging(Echo):
 @cache
 def recipe_with(transform):
     chosen = Settings(model={"name": "echo"}, method={"transform": transform, "samples": 1, "redraws": 0})
-    return next(iter(load_recipes(chosen).values()))
+    return next(iter(load_recipes(chosen).values())).changed(backup=None)
 
 
 async def seconds(text, recipe, models):
