@@ -14,7 +14,7 @@ from benchmarks.all_clear import JUST_OVER, false_accusations, false_all_clears
 from ooc_stream.messages.audit import Report
 from ooc_stream.policy.catalogue import load_tasks
 from ooc_stream.reports.alerts import for_alertmanager
-from ooc_stream.reports.audit import page, wording
+from ooc_stream.reports.audit import page, tables, wording
 from ooc_stream.reports.conclusions import of_alert, of_report
 from ooc_stream.reports.words import shortened
 from ooc_stream.settings import Settings
@@ -153,7 +153,7 @@ def test_long_names_that_differ_anywhere_are_shortened_apart():
 
 def test_macro_f1_is_not_given_from_a_handful_of_labels():
     report = audit(cell("a", 186, 0, label=None) + cell("a", 3, 0) + cell("a", 2, 2, "toxic"))
-    table = wording.summary(report.attributes["religion"], report.min_cell)
+    table = tables.summary(report.attributes["religion"], report.min_cell)
     shown = dict(zip(table.header, table.rows[0], strict=True))
     assert (shown["macro-F1"], shown["rows"], shown["with a label"]) == ("too few labels", "191", "5")
     assert "1.000" not in text_of(report)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from ooc_stream.messages.audit import Alert, Report
 from ooc_stream.reports import conclusions, page
-from ooc_stream.reports.audit import wording
+from ooc_stream.reports.audit import tables, wording
 from ooc_stream.reports.audit.history import Point, chart
 from ooc_stream.reports.audit.terms import explained
 from ooc_stream.reports.words import when
@@ -35,6 +35,13 @@ def body(
     sections: Sequence[Section], link: Link | None = None, with_alerts: bool = True, now: float | None = None
 ) -> Markup:
     """The audit as part of another page. A report from long before `now` is shown as out of date."""
-    tools = {"wording": wording, "conclusions": conclusions, "chart": chart, "explained": explained, "when": when}
+    tools = {
+        "wording": wording,
+        "tables": tables,
+        "conclusions": conclusions,
+        "chart": chart,
+        "explained": explained,
+        "when": when,
+    }
     shown = {"sections": sections, "link": link, "with_alerts": with_alerts, "now": now}
     return Markup(page.render(__package__, "body.html", **tools, **shown))

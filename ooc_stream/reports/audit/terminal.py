@@ -5,7 +5,7 @@ from rich.text import Text
 
 from ooc_stream.messages.audit import FILE, Report
 from ooc_stream.reports import conclusions
-from ooc_stream.reports.audit import wording
+from ooc_stream.reports.audit import tables, wording
 from ooc_stream.reports.audit.terms import explained
 from ooc_stream.reports.tables import Table, print_tables
 from ooc_stream.text import printable
@@ -18,8 +18,8 @@ def show(report: Report, console: Console, details: bool = False) -> None:
     def say(line: str, style: str = "") -> None:
         console.print(Text(printable(line), style))
 
-    def tabulate(*tables: Table, style: str = "bold") -> None:
-        for table in tables:
+    def tabulate(*shown: Table, style: str = "bold") -> None:
+        for table in shown:
             new = [meaning for meaning in explained(table) if meaning not in known]
             known.update(new)
             left = len(table.rows) - wording.MAX_LINES
@@ -43,9 +43,9 @@ def show(report: Report, console: Console, details: bool = False) -> None:
         say(caveat, "yellow")
     for name, attribute in wording.ranked(report):
         if details and (attribute.rows or attribute.incumbent):
-            tabulate(wording.summary(attribute, report.min_cell)._replace(title=name))
-            tabulate(wording.cells(report, name), wording.groups(report, name), wording.parts(attribute), style="dim")
-    tabulate(wording.across(report), wording.contested(report))
-    tabulate(wording.overall(report), wording.languages(report), wording.lean(report), wording.alerts(report))
+            tabulate(tables.summary(attribute, report.min_cell)._replace(title=name))
+            tabulate(tables.cells(report, name), tables.groups(report, name), tables.parts(attribute), style="dim")
+    tabulate(tables.across(report), tables.contested(report))
+    tabulate(tables.overall(report), tables.languages(report), tables.lean(report), tables.alerts(report))
     if left_out := wording.left_out(report):
         console.print(Text(f"\n{left_out}"))
