@@ -120,7 +120,7 @@ class Calibrated(Transform):
 def mask_for(settings: Settings) -> Mask:
     """For a new rule. A model that is blind by construction masks the text itself, in the way that it was trained."""
     classifier = settings.model_for("predict").classifier
-    return "none" if classifier and getattr(kind_of(classifier), "blind", False) else "marker"
+    return "none" if classifier and kind_of(classifier).blind else "marker"
 
 
 def require_predictor(rule: Rule, name: str, source: str = "the calibration") -> None:

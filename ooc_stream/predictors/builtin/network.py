@@ -31,8 +31,6 @@ Only so many count, or enough padding would hide anything."""
 class Read(NamedTuple):
     logits: np.ndarray
     """One for each category."""
-    guesses: np.ndarray
-    """For each main group, the chance that the text is about it."""
     state: np.ndarray
 
     @property
@@ -93,8 +91,7 @@ class Network:
         outputs = np.einsum("ws,os->wo", states, self.head["weight"]) + self.head["bias"]
         logits, guessed = np.hsplit(outputs, [len(CATEGORIES)])
         # The fairness step. A blinded text still hints at its group, and hate against some groups is harder to see.
-        guesses = _sigmoid(guessed)
-        return list(map(Read, logits + np.einsum("wg,cg->wc", guesses, self.head["leaning"]), guesses, states))
+        return list(map(Read, logits + np.einsum("wg,cg->wc", _sigmoid(guessed), self.head["leaning"]), states))
 
     def states(self, windows: Sequence[Sequence[int]]) -> np.ndarray:
         """For each, the mean over its tokens and beside it their maximum, which no harmless padding waters down."""
