@@ -91,10 +91,13 @@ def test_forgetting_clears_traces_dead_letters_and_the_store_for_good(deployment
     report = audited(deployment, lambda report: report["overall"]["rows"] == 1)
     assert {cell["group"] for cell in report["attributes"]["religion"]["cells"]} == {"group-of-stays"}
 
+    deployment.drained()
     model_server.script = None
     assert "replayed 0" in deployment.command("replay").stderr
-    deployment.publish([{"id": "b", "text": "A new comment."}, item("b", "Second.")])
-    deployment.verdicts(5)
+    # One at a time: if the old text overtook the new one, it would be a repeat and get no verdict.
+    for count, edit in enumerate([{"id": "b", "text": "A new comment."}, item("b", "Second.")], 4):
+        deployment.publish([edit])
+        deployment.verdicts(count)
     found = deployment.call(traces.find_traces(deployment.kafka, 3, ["a", "b", "stays"]))
     assert {trace.text for _, trace in found} == {"Third.", "A new comment."}
     assert worker.stop() == 0

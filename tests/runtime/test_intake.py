@@ -17,6 +17,10 @@ from ooc_stream.messages import Forget, Label, Place, read_record
 from ooc_stream.messages.inputs import id_in
 from ooc_stream.messages.place import Sighting, in_milliseconds
 from ooc_stream.messages.wrappers import may_hold
+from ooc_stream.runtime.bus import Record
+from ooc_stream.runtime.handlers.handler import Handler
+from ooc_stream.runtime.handlers.resources import StageResources
+from ooc_stream.settings import Settings
 
 ITEM = {"id": "c1", "text": "Hello"}
 BARE = json.dumps(ITEM).encode()
@@ -119,6 +123,12 @@ def test_the_quick_look_passes_over_no_request_to_forget():
     for record in map(encoded, [request, gzip.compress(request), request.replace(b"o", b"\\u006f"), *wrapped]):
         assert isinstance(read_record(Item, record), Forget) and may_hold(record, b"forget")
     assert not may_hold(BARE, b"forget")
+
+
+async def test_a_request_to_forget_sets_out_for_vote_first_so_that_the_next_text_cannot_overtake_it():
+    intake = Handler("s-proxy", StageResources(Settings(), {}, None, None))
+    outputs = await intake(Record("items", 0, 0, NOW, encoded({"id": "k1", "forget": True})))
+    assert [each.topic for each in outputs] == ["vote", "labels"]
 
 
 def test_a_time_is_read_in_any_unit():

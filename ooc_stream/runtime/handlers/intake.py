@@ -32,7 +32,8 @@ async def take_in(record: Record, resources: StageResources, outputs: list[Outpu
         message = read_record(Item, message, MAX_RECORD_BYTES + (2048 if record.topic == "replays" else 0))
     if isinstance(message, Forget):
         value, headers = resources.pack(message), asking(_asked_at(record))
-        outputs += [Out("labels", message.id, value, headers), to_ledger(message.id, Forget, value, headers)]
+        # Outputs go one at a time. Vote's is first, or the id's next text could overtake it and be forgotten too.
+        outputs += [to_ledger(message.id, Forget, value, headers), Out("labels", message.id, value, headers)]
         return None
     if kafka.shadow_of and uniform("shadow", message.id) >= kafka.shadow_share:
         return None
