@@ -14,6 +14,7 @@ x-environment: &environment
   # Every container reads the whole configuration, in which webhook_urls needs its secret.
   OOC_AUDIT__WEBHOOK_SECRET: ${OOC_AUDIT__WEBHOOK_SECRET:-}
   # A name without a value is passed on only if it is set.
+  OOC_WORKER__METRICS_TOKEN:
   HTTPS_PROXY:
   NO_PROXY:
   OMP_NUM_THREADS:
@@ -144,7 +145,6 @@ services:
       OOC_AUDIT__SLACK_URLS:
       OOC_CONSOLE__URL: &console-url ${OOC_CONSOLE__URL:-http://127.0.0.1:8400}
     volumes: [./config:/etc/ooc-stream:ro, auditor:/var/lib/ooc-stream]
-    ports: [127.0.0.1:8080:8080]
 
   recorder:
     <<: *worker
@@ -229,6 +229,7 @@ services:
     <<: *service
     image: docker.io/prom/prometheus:v3.5.0
     volumes: [./prometheus:/etc/prometheus:ro, prometheus:/prometheus]
+    configs: [metrics-token]
     ports: [127.0.0.1:9090:9090]
 
   alertmanager:
@@ -236,6 +237,11 @@ services:
     image: docker.io/prom/alertmanager:v0.28.1
     volumes: [./alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro, alertmanager:/alertmanager]
     ports: [127.0.0.1:9093:9093]
+
+configs:
+  # A worker that has no token ignores the one that it is sent.
+  metrics-token:
+    content: ${OOC_WORKER__METRICS_TOKEN:-none}
 
 volumes:
   alertmanager:

@@ -5,6 +5,9 @@ from functools import partial
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 OWN = CollectorRegistry()
+"""Totals, whose labels name no item, no group and no person."""
+FAIRNESS = CollectorRegistry()
+"""The auditor's figures, which are not for everyone who can reach a worker."""
 _counter, _gauge = partial(Counter, registry=OWN), partial(Gauge, registry=OWN)
 _histogram = partial(Histogram, registry=OWN, buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 7200))
 
@@ -24,6 +27,8 @@ DECISION_DELAY = _gauge("ooc_decision_delay_seconds", "How overdue the oldest un
 OUTCOME_DELAY = _gauge(
     "ooc_outcome_delay_seconds", "The age of the oldest outcome that a receiver lacks.", ["deployment", "receiver"]
 )
+QUEUE = _gauge("ooc_queue_items", "Comments that wait for a person, by the reason.", ["deployment", "kind"])
+QUEUE_OLDEST = _gauge("ooc_queue_oldest_seconds", "The longest that a comment has waited for review.", ["deployment"])
 STAGE_SECONDS = _histogram("ooc_stage_seconds", "An item's time in one stage.", ["stage"])
 CALLS = _counter("ooc_calls", "Model calls, by outcome: ok, throttled or failed.", ["stage", "outcome"])
 TOKENS = _counter("ooc_tokens", "Tokens, by kind: prompt or completion.", ["stage", "kind"])
@@ -31,6 +36,7 @@ COST = _counter("ooc_cost", "At the configured prices.", ["stage"])
 VOID_BRANCHES = _counter("ooc_void_branches", "Branches that a stage voided.", ["stage", "reason"])
 DEAD_LETTERS = _counter("ooc_dead_letters", "Records that a stage gave up on.", ["stage"])
 VERDICTS = _counter("ooc_verdicts", "Verdicts published, by their action.", ["task", "status", "action"])
+REMOVALS = _counter("ooc_removals", "Verdicts that remove, for each category that they flag.", ["task", "category"])
 REPAIRS = _counter("ooc_repairs", "Verdicts whose branches needed this kind of repair.", ["kind"])
 VERDICT_SECONDS = _histogram("ooc_verdict_seconds", "From an item's publication to its verdict.")
 

@@ -12,6 +12,8 @@ alerting:
 scrape_configs:
   # A service's name resolves to all its replicas, so scaling needs no change here.
   - job_name: ooc-stream
+    authorization:
+      credentials_file: /metrics-token
     dns_sd_configs:
       - names: [s-proxy, abduct, act, predict, vote, auditor, recorder, serve]
         type: A

@@ -2,19 +2,19 @@
 groups:
   - name: ooc-stream
     rules:
-      # A stopped container leaves DNS, so its `up` vanishes and never reads 0.
+      # By the stages' own metrics, since one process may run any of them, and a stopped container has no `up`.
       - alert: OocServiceDown
         expr: >-
-          label_replace(absent(up{service="s-proxy"} == 1), "service", "s-proxy", "", "")
-          or label_replace(absent(up{service="abduct"} == 1), "service", "abduct", "", "")
-          or label_replace(absent(up{service="act"} == 1), "service", "act", "", "")
-          or label_replace(absent(up{service="predict"} == 1), "service", "predict", "", "")
-          or label_replace(absent(up{service="vote"} == 1), "service", "vote", "", "")
-          or label_replace(absent(up{service="auditor"} == 1), "service", "auditor", "", "")
+          absent(ooc_in_flight_items{stage="s-proxy"})
+          or absent(ooc_in_flight_items{stage="abduct"})
+          or absent(ooc_in_flight_items{stage="act"})
+          or absent(ooc_in_flight_items{stage="predict"})
+          or absent(ooc_in_flight_items{stage="vote"})
+          or label_replace(absent(ooc_audit_undelivered_alerts), "stage", "auditor", "", "")
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: "No replica of {{ $labels.service }} answers."
+          summary: "No replica of {{ $labels.stage }} answers."
 
       - alert: OocStagePaused
         expr: max by (stage, cause) (ooc_paused{cause!="backlog"}) == 1

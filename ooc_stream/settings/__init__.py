@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, SecretStr, model_validator
 
@@ -69,8 +69,11 @@ class WorkerSettings(Section):
     stuck_timeout: Duration = Field(
         timedelta(seconds=120), description="A Kafka client stuck so long ends the process."
     )
-    host: str = Field("127.0.0.1", description="Where metrics, health and the audit page are served.")
+    host: str = Field("127.0.0.1", description="Where metrics and health are served; on loopback, the audit page too.")
     port: int = Field(0, ge=0, le=65535, description="Their port; 0 takes a free one, which the log names.")
+    metrics_token: Annotated[SecretStr, Field(min_length=16)] | None = Field(
+        None, description="The bearer token for `/metrics`. Outside loopback, the figures on fairness need one."
+    )
     tracing: bool = Field(False, description="Export a span for each stage, as the `OTEL_` variables say.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="The lowest level that is logged."

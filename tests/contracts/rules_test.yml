@@ -6,22 +6,22 @@ tests:
   - name: a service is down only when no replica answers
     interval: 1m
     input_series:
-      - { series: 'up{service="s-proxy"}', values: 1x20 }
-      - { series: 'up{service="abduct", instance="a"}', values: 1x20 }
-      - { series: 'up{service="abduct", instance="b"}', values: 0x20 }
-      - { series: 'up{service="act"}', values: 1x5 stale }
-      - { series: 'up{service="predict"}', values: 1x20 }
-      - { series: 'up{service="vote"}', values: 1x5 0x15 }
-      - { series: 'up{service="auditor"}', values: 1x20 }
+      - { series: 'ooc_in_flight_items{stage="s-proxy"}', values: 0x20 }
+      - { series: 'ooc_in_flight_items{stage="abduct", instance="a"}', values: 1x20 }
+      - { series: 'ooc_in_flight_items{stage="abduct", instance="b"}', values: 1x5 stale }
+      - { series: 'ooc_in_flight_items{stage="act"}', values: 1x5 stale }
+      - { series: 'ooc_in_flight_items{stage="predict"}', values: 1x20 }
+      - { series: 'ooc_in_flight_items{stage="vote"}', values: 1x20 }
+      - { series: 'ooc_audit_undelivered_alerts{receiver="topic"}', values: 0x5 stale }
     alert_rule_test:
       - { eval_time: 5m, alertname: OocServiceDown, exp_alerts: [] }
       - eval_time: 10m
         alertname: OocServiceDown
         exp_alerts:
-          - exp_labels: { severity: critical, service: act }
+          - exp_labels: { severity: critical, stage: act }
             exp_annotations: { summary: No replica of act answers. }
-          - exp_labels: { severity: critical, service: vote }
-            exp_annotations: { summary: No replica of vote answers. }
+          - exp_labels: { severity: critical, stage: auditor }
+            exp_annotations: { summary: No replica of auditor answers. }
 
   - name: an outage fires, and intake that waits for later stages does not
     interval: 1m

@@ -21,11 +21,15 @@ DOCKER = ROOT / "docker"
 WORKERS = (*STAGES, "auditor", "recorder")
 
 
-def services(folder=DOCKER, **variables):
+def compose(folder=DOCKER, **variables):
     command = [need("docker-compose"), "--env-file", "/dev/null", "--profile", "*", "config", "--format", "json"]
     done = subprocess.run(command, cwd=folder, env=environment(variables), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)["services"]
+    return json.loads(done.stdout)
+
+
+def services(folder=DOCKER, **variables):
+    return compose(folder, **variables)["services"]
 
 
 def seconds(duration):
@@ -56,6 +60,15 @@ def test_secrets_and_tracing_reach_their_containers_and_models_have_a_disk():
             assert own["HF_HOME"].startswith(writable)
 
 
+def test_prometheus_and_the_workers_get_the_same_token():
+    project = compose(OOC_WORKER__METRICS_TOKEN="given")
+    [scrape] = yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    [mounted] = project["services"]["prometheus"]["configs"]
+    assert mounted.get("target", f"/{mounted['source']}") == scrape["authorization"]["credentials_file"]
+    tokens = {project["services"][name]["environment"]["OOC_WORKER__METRICS_TOKEN"] for name in (*WORKERS, "serve")}
+    assert tokens == {project["configs"][mounted["source"]]["content"]} == {"given"}
+
+
 def test_limits_and_named_secrets_reach_only_the_containers_that_need_them(tmp_path):
     shutil.copy(DOCKER / "compose.yaml", tmp_path)
     (tmp_path / "console.env").write_text("OOC_CONSOLE__TOKENS__ANA=given\n")
@@ -74,7 +87,7 @@ def test_limits_and_named_secrets_reach_only_the_containers_that_need_them(tmp_p
 @pytest.mark.parametrize(
     "command",
     [
-        "promtool check config docker/prometheus/prometheus.yml",
+        "promtool check config --syntax-only docker/prometheus/prometheus.yml",
         "promtool test rules tests/contracts/rules_test.yml",
         "amtool check-config docker/alertmanager.yml",
     ],

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from ooc_stream import metrics
 from ooc_stream.messages.audit import Report
 
 _FIGURE = ["task", "attribute", "predictor"]
-_GAUGES = {
+_FAIRNESS = {
     "ci_delta": ("The largest gap between two groups in one stratum.", _FIGURE),
     "ci_delta_low": ("The lower end of its 95% interval.", _FIGURE),
     "ci_delta_high": ("The upper end.", _FIGURE),
     "macro_f1": ("On the rows that name the attribute.", _FIGURE),
     "flag_rate": ("On the rows that name the attribute.", _FIGURE),
+    "recall": ("The share flagged of a group's rows with the positive label.", [*_FIGURE, "group"]),
     "cell_rows": ("Of each cell that is large enough to be shown.", [*_FIGURE, "stratum", "group"]),
     "cell_flag_rate": ("Of each cell that is large enough to be shown.", [*_FIGURE, "stratum", "group"]),
     "needs_review_rate": ("By group.", ["task", "attribute", "group"]),
@@ -25,6 +28,8 @@ _GAUGES = {
     "across_ci_delta": ("The largest gap between groups of any attributes.", ["task"]),
     "unreadable_texts": ("Recent texts in a language that has no lexicon.", ["task", "language"]),
     "lean": ("The gap in branch predictions between the drawn values of a context.", ["task", "context"]),
+}
+_HEALTH = {
     "state": ("1 for the report's state: ok, not_enough_data or stale.", ["task", "state"]),
     "alerts_firing": ("By kind: gap, drift or health.", ["task", "kind"]),
     "findings": ("Faults that the window's figures show for certain.", ["task"]),
@@ -36,23 +41,37 @@ _GAUGES = {
 Sample = tuple[str, Sequence[str], float | None]
 
 
-@dataclass(eq=False)
-class Gauges(Collector):
+@dataclass
+class Gauges:
     reports: list[Report] = field(default_factory=list)
     undelivered: dict[str, int] = field(default_factory=dict)
     read_to: float = 0.0
 
-    def describe(self) -> list[GaugeMetricFamily]:
-        return []
+    @contextmanager
+    def registered(self) -> Iterator[None]:
+        with ExitStack() as exits:
+            for registry, names in (metrics.OWN, _HEALTH), (metrics.FAIRNESS, _FAIRNESS):
+                registry.register(part := _Part(self, names))
+                exits.callback(registry.unregister, part)
+            yield
+
+    def samples(self) -> Iterator[Sample]:
+        yield from (sample for report in self.reports for sample in _samples(report))
+        yield from (("undelivered_alerts", [name], count) for name, count in self.undelivered.items())
+        yield "read_to_timestamp_seconds", [], self.read_to or None
+
+
+@dataclass(eq=False)
+class _Part(Collector):
+    source: Gauges
+    names: dict[str, tuple[str, list[str]]]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        gauges = {name: GaugeMetricFamily(f"ooc_audit_{name}", text, labels=by) for name, (text, by) in _GAUGES.items()}
-        samples = [sample for report in self.reports for sample in _samples(report)]
-        samples += [("undelivered_alerts", [name], count) for name, count in self.undelivered.items()]
-        for name, labels, value in [*samples, ("read_to_timestamp_seconds", [], self.read_to or None)]:
-            if value is not None:
-                gauges[name].add_metric(labels, value)
-        return iter(gauges.values())
+        own = {name: GaugeMetricFamily(f"ooc_audit_{name}", text, labels=by) for name, (text, by) in self.names.items()}
+        for name, labels, value in self.source.samples():
+            if name in own and value is not None:
+                own[name].add_metric(labels, value)
+        return iter(own.values())
 
 
 def _samples(report: Report) -> Iterator[Sample]:
@@ -82,3 +101,5 @@ def _samples(report: Report) -> Iterator[Sample]:
                 if cell.rate is not None:
                     yield "cell_rows", [*labels, cell.stratum, cell.group], cell.n
                     yield "cell_flag_rate", [*labels, cell.stratum, cell.group], cell.rate
+                    if cell.stratum == report.positive:
+                        yield "recall", [*labels, cell.group], cell.rate

@@ -10,7 +10,6 @@ from functools import partial
 
 from aiohttp import web
 from aiokafka.errors import KafkaError
-from prometheus_client import REGISTRY
 
 from ooc_stream.audit.live.audit import LiveAudit
 from ooc_stream.audit.live.delivery import TOPIC, Delivery
@@ -26,6 +25,7 @@ from ooc_stream.policy.task import Task
 from ooc_stream.reports.audit import page
 from ooc_stream.reports.page import POLICY
 from ooc_stream.retrying import keep_running
+from ooc_stream.runtime.addresses import is_loopback
 from ooc_stream.runtime.stopping import end
 from ooc_stream.settings import Settings
 
@@ -52,14 +52,14 @@ class AuditWorker:
         """A standby counts as ready, or a roll-out that shares the store would wait for ever."""
         return self._standing_by or bool(self._feed and self._feed.reading)
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.get("/", self._page)]
-
     async def run(self, stop: asyncio.Event) -> None:
         if not (store := await self._open(stop)):
             return
-        with closing(store):
-            REGISTRY.register(self._gauges)
+        if not (is_loopback(self._settings.worker.host) or self._settings.worker.metrics_token):
+            log.warning(
+                "figures_withheld", fix="for fairness figures at /metrics, set OOC_WORKER__METRICS_TOKEN"
+            )
+        with closing(store), self._gauges.registered():
             try:
                 own, counted = self._settings.audit, self._settings.policy.categories
                 self._audit = await asyncio.to_thread(LiveAudit, store, self._tasks, own, time.time(), counted)
@@ -69,7 +69,6 @@ class AuditWorker:
                 raise store.failure(error) from None
             finally:
                 self._audit = None
-                REGISTRY.unregister(self._gauges)
 
     async def _open(self, stop: asyncio.Event) -> Store | None:
         """A second auditor of one file waits for the first."""
@@ -157,7 +156,7 @@ class AuditWorker:
         self._gauges.reports = audit.reports(time.time())
         delivery.reports |= {report.task: report for report in self._gauges.reports}
 
-    async def _page(self, _: web.Request) -> web.Response:
+    async def page(self, _: web.Request) -> web.Response:
         if not self._audit or not self._gauges.reports:
             said = "Another auditor has the store." if self._standing_by else "The auditor is starting."
             return web.Response(text=said, status=503, headers={"Refresh": "2"})

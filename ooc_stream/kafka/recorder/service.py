@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import closing, suppress
 from functools import partial
+from math import inf
 
 from ooc_stream import metrics
 from ooc_stream.clients import webhooks
@@ -18,7 +19,7 @@ from ooc_stream.kafka.recorder.lookup import record_of
 from ooc_stream.kafka.recorder.webhook import Webhook
 from ooc_stream.logs import get_logger
 from ooc_stream.policy.task import Task
-from ooc_stream.records import decisions, erasing, outcomes, presence, settling
+from ooc_stream.records import decisions, erasing, outcomes, presence, queue, settling
 from ooc_stream.records.database import Record
 from ooc_stream.records.recording import Erasing, Recording
 from ooc_stream.records.terms import Terms
@@ -28,6 +29,7 @@ from ooc_stream.settings import Settings
 
 _BEAT_SECONDS = 0.5
 _EXPIRY_SECONDS = 5.0
+_COUNT_SECONDS = 5.0
 
 log = get_logger()
 
@@ -42,7 +44,7 @@ class RecorderService:
         self._news = {key: asyncio.Event() for key in (outcomes.TOPIC, *(each.key for each in self._webhooks))}
         """Wakes each receiver's sender."""
         self._name = uuid.uuid4().hex
-        self._read_to = 0.0
+        self._read_to = self._count_at = 0.0
         self.ready = False
         """Whether it can reach the record and has room there, on duty or not."""
 
@@ -184,6 +186,14 @@ class RecorderService:
         for name, key in [(outcomes.TOPIC, outcomes.TOPIC), *((each.name, each.key) for each in self._webhooks)]:
             since = await record.read(outcomes.oldest_undelivered, key)
             metrics.OUTCOME_DELAY.labels(deployment, name).set(max(0.0, time.time() - since) if since else 0)
+        # Counting reads the whole queue, and a spare serves no metrics.
+        if not self._spare and time.monotonic() >= self._count_at:
+            waiting, self._count_at = await record.read(queue.backlog), time.monotonic() + _COUNT_SECONDS
+            kinds = {"self_harm": waiting.self_harm, "appeal": waiting.appeals, "report": waiting.reported}
+            kinds |= {"review": waiting.reviews - sum(kinds.values()), "spot_check": waiting.samples}
+            for kind, count in kinds.items():
+                metrics.QUEUE.labels(deployment, kind).set(count)
+            metrics.QUEUE_OLDEST.labels(deployment).set(max(0.0, time.time() - (waiting.oldest_review or inf)))
 
 
 def _start(part: str, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:

@@ -206,6 +206,9 @@ def _json(message: Any, exclude_defaults: bool = False) -> bytes:
 def _count(verdicts: list[tuple[Verdict, float]], now: float) -> None:
     for verdict, published_at in verdicts:
         metrics.VERDICTS.labels(verdict.task, verdict.status, verdict.action).inc()
+        if verdict.action == "remove":
+            for category in verdict.flagged_categories or [verdict.prediction]:
+                metrics.REMOVALS.labels(verdict.task, category).inc()
         if not verdict.replaces:
             metrics.VERDICT_SECONDS.observe(max(0.0, now - published_at))
         for kind in verdict.repairs:

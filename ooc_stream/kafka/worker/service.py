@@ -48,8 +48,8 @@ async def serve(settings: Settings, names: Sequence[str], stop: asyncio.Event) -
             parts |= {"recorder": recorder.ready or bool(parts)} if recorder else {}
             return {name: ready and not stop.is_set() for name, ready in parts.items()}
 
-        routes = auditor.routes() if auditor else []
-        url = await exits.enter_async_context(health.serving(settings.worker, readiness, routes))
+        pages = {"/": auditor.page} if auditor else {}
+        url = await exits.enter_async_context(health.serving(settings.worker, readiness, pages))
         versions = {name: recipe.task.version for name, recipe in recipes.items()}
         log.info("started", stages=list(readiness()), url=url, tasks=versions)
         async with asyncio.TaskGroup() as running:

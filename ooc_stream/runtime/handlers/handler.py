@@ -36,6 +36,7 @@ class Handler:
         self._deadline = deadline.total_seconds() if deadline else None
         self._seen: FIFOCache[object, int] = FIFOCache(_REMEMBERED)
         self._seconds = metrics.STAGE_SECONDS.labels(stage)
+        metrics.DEAD_LETTERS.labels(stage)  # From 0, or Prometheus would miss the first.
 
     async def __call__(self, record: Record) -> list[Output]:
         if record.value is None:

@@ -1,14 +1,13 @@
 """Who may ask: whoever has a key, or with no keys, programs on this machine that are not a browser."""
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
 from hashlib import sha256
 
 from aiohttp import web
 
 from ooc_stream.errors import SetupError
+from ooc_stream.runtime.addresses import is_direct, is_loopback
 from ooc_stream.settings.serve import ServeSettings
-from ooc_stream.web.addresses import FORWARDED, host_in, is_loopback
 from ooc_stream.web.api.exchange import Refusal
 
 _CURE = "put one or more of 16 characters or longer in OOC_SERVE__API_KEYS"
@@ -35,14 +34,9 @@ class Access:
                 raise Refusal(401, "invalid_api_key", "API key not valid. Give one of the server's api_keys.")
             return min(known), request.remote
         # Any web page can post to this machine, and can read the answer too once it points its own name here.
-        if "Origin" in headers or not _is_own(request.host) or any(name in headers for name in FORWARDED):
+        if "Origin" in headers or not is_direct(request):
             raise Refusal(403, "not_local", f"Requests from a browser, a proxy or another host need API keys; {_CURE}.")
         return request.remote
-
-
-@lru_cache(16)
-def _is_own(host: str) -> bool:
-    return is_loopback(host_in(host))
 
 
 def _digest(key: str) -> bytes:

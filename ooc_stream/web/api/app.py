@@ -145,7 +145,7 @@ class Api:
             self._access.require(request)
         except Refusal as refusal:
             return _json(_refused(refusal, Verdicts.error))
-        return await health.metrics(request)
+        return health.metrics()
 
     async def _discovery(self, document: Callable[[], documents.Json], request: web.Request) -> web.Response:
         """Clients send their key and comments to the address in it, so a proxy's HTTPS must not become HTTP."""

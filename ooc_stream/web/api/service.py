@@ -11,7 +11,7 @@ from ooc_stream.predictors.classifier import kind_of
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.runtime import health
 from ooc_stream.runtime.listening import listening
-from ooc_stream.settings import Settings, WorkerSettings
+from ooc_stream.settings import Settings
 from ooc_stream.web.api.access import Access
 from ooc_stream.web.api.app import Api
 from ooc_stream.web.api.judge import Judge, load_word_lists
@@ -47,7 +47,7 @@ async def serving(settings: Settings, stop: asyncio.Event) -> AsyncIterator[str]
             history = await exits.enter_async_context(History(settings))
         api = Api(serve, access, judge, Keeper(pipeline.recipes, outbox, history), stop)
         if serve.metrics_port:
-            beside = WorkerSettings(host=serve.host, port=serve.metrics_port)
+            beside = settings.worker.model_copy(update={"host": serve.host, "port": serve.metrics_port})
             await exits.enter_async_context(health.serving(beside, api.readiness))
         options = {"handler_cancellation": True, "shutdown_timeout": judge.longest + 1}
         url = await exits.enter_async_context(listening(api.application(), serve.host, serve.port, **options))

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from ooc_stream.errors import SetupError
+from ooc_stream.runtime.addresses import FORWARDED, host_in, is_loopback
 from ooc_stream.settings.console import ConsoleSettings
-from ooc_stream.web.addresses import FORWARDED, host_in, is_loopback
 
 HEADERS = {
     "Content-Security-Policy": (

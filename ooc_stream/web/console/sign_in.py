@@ -16,9 +16,9 @@ from aiohttp import web
 
 from ooc_stream.records import presence, queue
 from ooc_stream.records.decisions import Moderator
+from ooc_stream.runtime.addresses import address
 from ooc_stream.settings.console import MAX_MODERATOR_CHARS, ConsoleSettings
 from ooc_stream.text import printable
-from ooc_stream.web.addresses import address
 from ooc_stream.web.console.context import CONSOLE, MODERATOR, form_of, notice, render, see
 from ooc_stream.web.console.formats import link
 
