@@ -15,8 +15,8 @@ class Deadlines(NamedTuple):
 
     review: float
     appeal: float
-    undecided: Action
-    """What becomes of a review that nobody decides."""
+    undecided: Action | None
+    """What becomes of a review that nobody decides, if the team has chosen."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:

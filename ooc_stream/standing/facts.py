@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ooc_stream.messages import Action, Verdict, text_hash
 from ooc_stream.messages.event import Event
+from ooc_stream.messages.reasons import Review
 
 FAILURE = "dead-letter-"
 """Begins the `verdict_id` of what stands in for a verdict, when a text could not be judged."""
@@ -63,8 +64,8 @@ class ReviewLapsed(NamedTuple):
     id: str
     at: float
     text_hash: str
-    action: Action
-    """What the team had chosen for that case."""
+    action: Action | None
+    """What the team had chosen for that case, if anything."""
 
 
 class AppealLapsed(NamedTuple):
@@ -78,6 +79,18 @@ class ReportsLapsed(NamedTuple):
 
 
 Fact = Judged | Decided | Undone | Appealed | Reported | ReviewLapsed | AppealLapsed | ReportsLapsed
+
+
+def findings(verdict: Verdict) -> list[str]:
+    """What the model held against a text: its categories, or else its label.
+
+    A cry for help is no offence. Scores in a language that the model cannot read are a guess, unless that language is
+    only a part of an English text.
+    """
+    guessed = verdict.reason == Review.LANGUAGE and verdict.language != "en"
+    if guessed or verdict.reason == Review.SELF_HARM or verdict.action == "allow":
+        return []
+    return verdict.flagged_categories or [label for label in [verdict.prediction] if label]
 
 
 def id_of(event: Event) -> str:

@@ -3,6 +3,7 @@
 - A person's decision on a text stands until a person changes it. No rejudgement, retry, repeat or deadline does.
 - An edit of a comment that a person removed waits for a person, and so do the edits after it. Others are judged as new.
 - An appeal or a report changes no action. It stays open until a person decides on the comment, or until it lapses.
+- Unless the team has chosen otherwise, a deadline removes only what a model has flagged, and so never a failure.
 - A decision that is undone is as if it had never been made.
 """
 
@@ -22,6 +23,7 @@ from ooc_stream.standing.facts import (
     ReportsLapsed,
     ReviewLapsed,
     Undone,
+    findings,
 )
 
 OVERTAKING_SECONDS = 3600
@@ -159,7 +161,8 @@ class _State:
             self.texts.append(_Text(text_hash, judged.at, judged))
             self.answered = None
         elif not (judged.failed and latest.judged):
-            latest.judged = judged
+            # The time for a review starts anew once a replay has judged the text.
+            latest.judged, latest.lapse = judged, None if latest.judged and latest.judged.failed else latest.lapse
 
     def _decide(self, decision: Decided) -> None:
         if not self.texts and (decision.on_site or not decision.text_hash):
@@ -220,8 +223,9 @@ def _without_a_person(text: _Text, held: bool) -> tuple[Action, Basis | Literal[
         # Whatever the team chose for others, only a person brings back what a person removed.
         return ("remove", "deadline") if text.lapse else ("review", "edit")
     if text.lapse and text.judged.action == "review":
-        # A cry for help is no offence, so lack of time never removes one.
-        return "allow" if text.judged.verdict.reason == "self_harm" else text.lapse.action, "deadline"
+        if text.judged.verdict.reason == "self_harm":
+            return "allow", "deadline"  # A cry for help is no offence, so lack of time never removes one.
+        return text.lapse.action or ("remove" if findings(text.judged.verdict) else "allow"), "deadline"
     return text.judged.action, "failure" if text.judged.failed else "verdict"
 
 

@@ -53,7 +53,7 @@ class World:
 
     def __init__(self, db, seed):
         self.db, self.draw, self.now = db, random.Random(seed), 1_800_000_000.0
-        self.undecided = ["allow", "remove"][seed % 2]
+        self.undecided = ["allow", "remove", None][seed % 3]
         self.desk = desk(record={"undecided": self.undecided})
         self.models = {f"c{n}": Model(f"c{n}") for n in range(COMMENTS)}
         self.arriving, self.bases = [], Counter()
@@ -104,7 +104,8 @@ class World:
         elif model.seen["forget"]:  # Whether a removal from before that still holds an edit is left open.
             assert shown.by == "model", model
         elif shown.basis == "deadline":
-            assert (judged, shown.action) == ("review", self.undecided) and self.now >= model.written_at + 7 * DAY
+            chosen = self.undecided or ("remove" if model.latest else "allow")
+            assert (judged, shown.action) == ("review", chosen) and self.now >= model.written_at + 7 * DAY
         else:
             assert (shown.by, shown.action) == ("model", judged), model
 

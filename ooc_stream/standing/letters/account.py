@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ooc_stream.messages import Action, Verdict
+from ooc_stream.standing.facts import findings
 from ooc_stream.standing.fold import Standing
 
 
@@ -63,13 +64,6 @@ def account_of(standing: Standing, item: str, appeal_until: float | None, steps:
         appeal_until=appeal_until,
         edited_since=bool(steps) and steps[-1].written_at != standing.written_at,
     )
-
-
-def findings(verdict: Verdict) -> list[str]:
-    """What the model held against a text: its categories, or else its label. A cry for help is no offence."""
-    if verdict.reason == "self_harm" or verdict.action == "allow":
-        return []
-    return verdict.flagged_categories or [label for label in [verdict.prediction] if label]
 
 
 def same_for_all_groups(verdict: Verdict) -> bool:
