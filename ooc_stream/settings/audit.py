@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr, TypeAdapter, model_validator
 
 from ooc_stream.messages.fields import tidy
+from ooc_stream.settings.secret import Secret
 from ooc_stream.settings.section import Duration, Section
 
 
@@ -83,7 +84,7 @@ class AuditSettings(Section):
     )
     alertmanager_urls: list[Url] = Field(default_factory=list, description="Each Alertmanager replica's base URL.")
     webhook_urls: list[Url] = Field(default_factory=list, description="Each gets every alert as signed JSON.")
-    webhook_secret: SecretStr | None = Field(None, description="Signs webhooks; give `OOC_AUDIT__WEBHOOK_SECRET`.")
+    webhook_secret: Secret | None = Field(None, description="Signs webhooks; give `OOC_AUDIT__WEBHOOK_SECRET`.")
     slack_urls: list[Url] = Field(default_factory=list, description="Slack incoming webhooks, which get every alert.")
 
     @model_validator(mode="after")

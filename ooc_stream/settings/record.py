@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from ooc_stream.settings.audit import Url, signing_key
+from ooc_stream.settings.secret import Secret
 from ooc_stream.settings.section import Duration, Section
 
 
@@ -21,15 +22,17 @@ class RecordSettings(Section):
     review_time: Duration = Field(
         timedelta(days=7), description="How long a review or a report waits for a person; at most `trace_retention`."
     )
-    undecided: Literal["allow", "remove"] = Field(
-        "remove", description="What becomes of a review that nobody has decided by then. Possible self-harm is allowed."
+    undecided: Literal["allow", "remove"] | None = Field(
+        None,
+        description='What becomes of a review that nobody has decided by then: "allow" or "remove". If unset, it is '
+        "removed only if a model flagged it. Possible self-harm is always allowed.",
     )
     appeal_time: Duration = Field(timedelta(days=14), description="How long an appeal waits for its answer.")
     appeal_window: Duration = Field(
         timedelta(days=184), description="How long a removal can be appealed. The record keeps its text so long."
     )
     webhook_urls: list[Url] = Field(default_factory=list, description="Each gets every outcome as signed JSON.")
-    webhook_secret: SecretStr | None = Field(None, description="Signs outcomes; give `OOC_RECORD__WEBHOOK_SECRET`.")
+    webhook_secret: Secret | None = Field(None, description="Signs outcomes; give `OOC_RECORD__WEBHOOK_SECRET`.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -15,4 +15,5 @@ def _not_published(secret: SecretStr) -> SecretStr:
     return secret
 
 
-Secret = Annotated[SecretStr, AfterValidator(_not_published)]
+NOT_PUBLISHED = AfterValidator(_not_published)
+Secret = Annotated[SecretStr, NOT_PUBLISHED]

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveInt, SecretStr
 
+from ooc_stream.settings.secret import NOT_PUBLISHED
 from ooc_stream.settings.section import Duration, Section
 
 OpenAICategory = Literal[
@@ -18,7 +19,7 @@ class ServeSettings(Section):
     url: str | None = Field(
         None, pattern=r"^https?://\S+$", description="Its address behind a proxy, which the discovery document gives."
     )
-    api_keys: list[Annotated[SecretStr, Field(min_length=16)]] = Field(
+    api_keys: list[Annotated[SecretStr, Field(min_length=16), NOT_PUBLISHED]] = Field(
         default_factory=list, description="Keys of 16 characters or more, best given as `OOC_SERVE__API_KEYS`."
     )
     metrics_port: int | None = Field(None, ge=1, le=65535, description="A second port, for metrics without a key.")

@@ -21,9 +21,12 @@ def tokens_of(settings):
     return {name: token.get_secret_value() for name, token in settings.console.tokens.items()}
 
 
-def test_the_placeholder_of_the_old_manual_is_refused(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "key", ["console.tokens.Ana", "audit.webhook_secret", "record.webhook_secret", "serve.api_keys"]
+)
+def test_the_placeholder_of_the_old_manual_is_refused(tmp_path, monkeypatch, key):
     with pytest.raises(SetupError, match="placeholder, which anyone can read"):
-        loaded(tmp_path, monkeypatch, f'[console]\ntokens = {{ Ana = "{PLACEHOLDER}" }}')
+        loaded(tmp_path, monkeypatch, f'{key} = "{PLACEHOLDER}"')
 
 
 @pytest.mark.parametrize(
