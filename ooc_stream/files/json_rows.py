@@ -10,7 +10,7 @@ import orjson
 
 from ooc_stream.errors import BadInput
 from ooc_stream.files.columns import with_exact_id
-from ooc_stream.files.lines import TOO_LARGE, Rows, ends_line
+from ooc_stream.files.lines import TOO_LARGE, Rows, ends_line, require_decoded
 from ooc_stream.messages import decode
 from ooc_stream.messages.fields import MAX_NESTING, MAX_RECORD_BYTES
 
@@ -126,7 +126,8 @@ def _row(source: str, shape: Shape) -> dict[str, Any] | BadInput:
         if type(row) is not dict or (
             (type(row.get("id")) not in (str, int) or "metadata" in row) and _LONG_NUMBER.search(source)
         ):
-            row = decode(source.rstrip().encode("utf-8", "surrogateescape"))
+            require_decoded(source)
+            row = decode(source.rstrip().encode())
         return with_exact_id(shape(row)) if isinstance(row, dict) else BadInput("expected a JSON object")
     except BadInput as error:
         return error

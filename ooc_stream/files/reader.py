@@ -73,9 +73,13 @@ class Reader:
 
     def messages(self, kind: type[M], number_ids: bool = False) -> Iterator[tuple[int, M]]:
         required = [name for name, field in kind.model_fields.items() if field.is_required()]
+        has_ids = False
         for line, row in self.rows([name for name in required if not (number_ids and name == "id")]):
-            if number_ids and row.get("id") in (None, ""):
-                row["id"] = line
+            if row.get("id") not in (None, ""):
+                has_ids = True
+            elif number_ids:
+                # Among ids of the file's own, a bare number might be another row's.
+                row["id"] = f"{self._unit}-{line}" if has_ids else line
             try:
                 message = validate(kind, row)
             except BadInput as error:

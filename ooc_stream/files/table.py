@@ -1,7 +1,6 @@
 """CSV and TSV: finds the header and the separator, and reads the rows below."""
 
 import csv
-import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -9,13 +8,10 @@ from typing import NamedTuple
 
 from ooc_stream.errors import BadInput
 from ooc_stream.files.columns import Columns
-from ooc_stream.files.lines import TOO_LARGE, Rows, ends_line
+from ooc_stream.files.lines import ENCODING, TOO_LARGE, UNDECODED, Rows, ends_line, require_decoded
 from ooc_stream.messages.fields import MAX_RECORD_BYTES
 
 MAX_TITLE_LINES = 50
-
-_UNDECODED = re.compile("[\udc80-\udcff]")
-_ENCODING = "save the file as UTF-8, or give --encoding"
 
 
 class Header(NamedTuple):
@@ -40,14 +36,14 @@ def find_header(pieces: Iterator[str], first: int, score: Callable[[list[str]], 
         }
         separator, names = max(splits.items(), key=lambda split: (score(split[1]), len(split[1])))
         if score(names):
-            if _UNDECODED.search(line):
-                raise BadInput(f"line {number} is not in the expected encoding; {_ENCODING}")
+            if UNDECODED.search(line):
+                raise BadInput(f"line {number} is not in the expected encoding; {ENCODING}")
             padded = line.count(f"{separator} ") >= len(names) - 1 > 0
             while not names[-1].strip():
                 names.pop()
             return Header(number, names, separator, padded)
-    if _UNDECODED.search(seen) or "\0" in seen:
-        raise BadInput(f"it is not text in the expected encoding; {_ENCODING}")
+    if UNDECODED.search(seen) or "\0" in seen:
+        raise BadInput(f"it is not text in the expected encoding; {ENCODING}")
     raise BadInput(
         "no header line names the columns (such as id, text, label); add one, or give --text-column and the like"
     )
@@ -62,8 +58,7 @@ def read_table(pieces: Iterator[str], header: Header, columns: Columns) -> Rows:
             whole = "".join(cells)
             if not whole.strip():
                 continue
-            if not whole.isascii() and _UNDECODED.search(whole):
-                raise BadInput(f"the row is not in the expected encoding; {_ENCODING}")
+            require_decoded(whole)
             if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                 raise BadInput(
                     f"the row has {len(cells)} cells and the header has {width}; "

@@ -265,6 +265,11 @@ def test_rows_without_ids_get_distinct_numbers(saved, name, content, numbers):
     assert [item.id for item in items(saved(name, content), number_ids=True)] == numbers
 
 
+def test_a_row_whose_id_is_left_blank_does_not_take_another_rows(saved):
+    file = saved("rows.csv", "id,text\n3,One\n,Two\n")
+    assert [item.id for item in items(file, number_ids=True)] == ["3", "line-3"]
+
+
 def test_long_numbers_and_half_an_emoji_survive(saved):
     [item, cut] = items(saved("a.jsonl", f'{{"id":{10**30 + 1},"text":"A"}}\n{{"id":2,"text":"B\\ud83d"}}'))
     assert (item.id, cut.text) == (str(10**30 + 1), "B\ufffd")
@@ -289,6 +294,7 @@ BAD_ROWS = {
     "long.csv": (b"2," + b"x" * (MAX_TEXT_CHARS + 1), str(MAX_TEXT_CHARS)),
     "huge.csv": (b'2,"' + b"9,not a row\n" * 200_000 + b'"', "limit"),
     "broken.jsonl": (b'{"id": 2,', "not JSON"),
+    "bytes.jsonl": (b'{"id":2,"text":"jud\xedos"}', "--encoding"),
     "list.jsonl": (b"[2]", "object"),
     "deep.jsonl": (b"[" * 100_000, "nested"),
     "huge.jsonl": (b'{"id":2,"text":"' + b"x" * 3 * MAX_RECORD_BYTES + b'"}', "limit"),
