@@ -89,7 +89,7 @@ class Question(NamedTuple):
     languages: tuple[str, ...] = ()
     """The text's ISO 639 codes, if they are known. A classifier that cannot read one gives a void prediction."""
     aside: bool = False
-    """Whether this asks only for a second opinion, which is not worth a download."""
+    """Whether this asks only for a second opinion on a text that passes, which is not worth a download."""
     policy: Policy | None = None
     """What the scores are for, so that a predictor may save work where that cannot change the action."""
 

@@ -40,7 +40,7 @@ async def backed_up(calls: Calls, found: Prediction) -> Prediction:
     builtin = calls.models.encoder(BUILTIN)
 
     async def ask(part: str) -> Prediction:
-        return await builtin.predict(Question(part, calls.recipe.task, aside=not unread))
+        return await builtin.predict(Question(part, calls.recipe.task, aside=not may_remove))
 
     whole = await ask(text)
     # A sentence that it cannot read keeps it from deciding, but not from pointing at the English around it.

@@ -13,6 +13,7 @@ from ooc_stream.method.recipe import load_recipes
 from ooc_stream.method.stages import admit
 from ooc_stream.method.trial_call import try_stage
 from ooc_stream.policy.rule import Rule
+from ooc_stream.predictors.builtin import classifier
 from ooc_stream.predictors.builtin.classifier import Builtin
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.runtime.breaker import Breaker
@@ -33,6 +34,10 @@ TURKISH = "Bugün hava çok güzel, parkta yürüyüş yapacağız."  # noqa: RU
 
 def any_language(texts):
     return diluted(texts)
+
+
+def spanish(texts):
+    return [0.9 if "matar" in text else 0.05 for text in texts]
 
 
 def calm(texts):
@@ -101,6 +106,14 @@ async def test_a_language_models_removal_of_a_cry_for_help_goes_to_a_person(mode
         cry, plain_text = await judge.decide(f"You are an idiot. {CRY}"), await judge.decide("The bus is late.")
     assert (cry.baseline_action, cry.action, cry.reason) == ("remove", "review", "self_harm")
     assert plain_text.backup is None
+
+
+async def test_a_cry_for_help_in_another_language_is_worth_the_download(monkeypatch):
+    monkeypatch.setattr(classifier, "_is_held", lambda: False)
+    async with Pipeline(**with_classifier("spanish")) as judge:
+        passed = await judge.decide("Mi hermana se compró un abrigo para el invierno.")
+        cry = await judge.decide("Ya no aguanto más, esta noche me voy a matar.")
+    assert (passed.backup, cry.baseline_action, cry.action, cry.reason) == (None, "remove", "review", "self_harm")
 
 
 @pytest.mark.parametrize(
