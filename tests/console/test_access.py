@@ -1,5 +1,7 @@
 """Who may use the console, and from where."""
 
+import shutil
+
 import pytest
 
 from ooc_stream.errors import SetupError
@@ -15,6 +17,14 @@ PAGES = ("/", "/queue", "/review", "/item?id=a", "/alerts", "/alerts/1", "/audit
 def filled(console):
     console.add(arrivals(trace("a", text=SECRET)))
     return Visitor(console.url)
+
+
+def test_it_is_not_ready_while_the_records_disk_is_nearly_full(tmp_path, monkeypatch):
+    with RunningConsole(tmp_path) as console:
+        visitor, usage = filled(console), shutil.disk_usage(tmp_path)
+        assert visitor.get("/readyz").status == 200
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+        assert [visitor.get(path).status for path in ("/readyz", "/queue")] == [503, 200]
 
 
 @pytest.mark.parametrize("flags", [["--host", "0.0.0.0", "--example"], []])

@@ -90,5 +90,8 @@ async def _alive(_: web.Request) -> web.Response:
 
 
 async def _ready(request: web.Request) -> web.Response:
-    await request.app[CONSOLE].record.read(presence.read_to)
+    """On a disk that is nearly full no new comment reaches the queue."""
+    record = request.app[CONSOLE].record
+    await record.read(presence.read_to)
+    record.require_room()
     return web.Response(text="ok\n")
