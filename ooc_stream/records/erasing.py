@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, select, tuple_
 
 from ooc_stream.messages import Trace, text_hash
+from ooc_stream.messages.tokens import stem_of
 from ooc_stream.records import history, outcomes, tables
 from ooc_stream.records.database import in_parts, insert
 from ooc_stream.records.terms import Keeping
@@ -44,7 +45,8 @@ def forget_as_asked(db: Connection, asked: Mapping[str, float], now: float) -> N
         outcomes.erase(db, ended, now)
         noted = insert(db, tables.forgotten)
         noted = noted.on_conflict_do_update(index_elements=["digest"], set_={"at": noted.excluded.at})
-        db.execute(noted, [{"digest": text_hash(item), "at": asked[item]} for item in part])
+        names = {name: asked[item] for item in sorted(part, key=asked.__getitem__) for name in (item, stem_of(item))}
+        db.execute(noted, [{"digest": text_hash(name), "at": at} for name, at in names.items() if name])
 
 
 def is_new(trace: Trace, at: float, asked: float) -> bool:

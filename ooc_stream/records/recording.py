@@ -18,6 +18,7 @@ from ooc_stream.messages.decision import Decision
 from ooc_stream.messages.event import Event
 from ooc_stream.messages.fields import Message
 from ooc_stream.messages.outcome import Outcome
+from ooc_stream.messages.tokens import stem_for
 from ooc_stream.records import audits, decisions, erasing, events, failures, outcomes, settling, tables
 from ooc_stream.records.database import add_to, insert, number_of, set_number
 from ooc_stream.records.history import action_of
@@ -137,9 +138,10 @@ class Recording:
         return {label.id for label, _ in labels if label.label}
 
     def _add_events(self, db: Connection, arrived: list[tuple[Event, float]]) -> set[str]:
-        """An event about a forgotten id counts only once that id has a new text."""
+        """An event about a forgotten id, or under its token, counts only once that has a new text."""
         ids = {name: item_named(db, name) for name in {event.id for event, _ in arrived}}
-        gone = erasing.forgotten_among(db, ids.values())
+        noted = erasing.forgotten_among(db, [*ids.values(), *map(stem_for, ids)])
+        gone = {item: at for name, item in ids.items() if (at := noted.get(item) or noted.get(stem_for(name)))}
         gone |= dict.fromkeys(gone.keys() - events.among(db, tables.verdicts, gone), float("inf"))
         named = [(event.model_copy(update={"id": ids[event.id]}), at) for event, at in arrived]
         events.add(db, self.terms, kept := [(event, at) for event, at in named if at > gone.get(event.id, 0)])

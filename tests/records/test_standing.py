@@ -19,6 +19,7 @@ from ooc_stream.messages.wrappers import DELETION
 from ooc_stream.records import erasing, events, history, outcomes, queue, settling, tables
 from ooc_stream.records.decisions import Choice, Moderator, Refused, finish_sending, start_sending
 from ooc_stream.records.recording import Arrival, Recording
+from ooc_stream.records.tokens import items_named
 from ooc_stream.web.api.keeper import Keeper
 from tests.support.moderation import TASK, arrivals, desk, trace
 
@@ -270,10 +271,35 @@ def test_a_review_that_nobody_decides_gets_the_teams_outcome_and_says_so(db, und
     assert bool(site.comment("a").trace) == (undecided == "remove")
 
 
-def test_a_cry_for_help_that_nobody_reads_in_time_is_not_removed(site):
-    site.judge("a", "review", reason="self_harm")
+def test_a_deadline_removes_only_what_a_model_has_flagged(site):
+    open_, flagged = {"status": "needs_review", "prediction": None}, {"flagged_categories": ["threat"]}
+    cases = {
+        "in the band": ("remove", flagged),
+        "contested": ("remove", open_ | flagged | {"reason": "contested"}),
+        "partly English": ("remove", open_ | flagged | {"reason": "unreadable_language", "language": "en"}),
+        "guessed": ("allow", open_ | flagged | {"reason": "unreadable_language", "language": "ru"}),
+        "a cry for help": ("allow", open_ | flagged | {"reason": "self_harm"}),
+        "late": ("allow", open_ | {"reason": "deadline"}),
+        "blocked": ("allow", open_ | {"reason": "s-proxy: blocked"}),
+    }
+    for item, (_, verdict) in cases.items():
+        site.judge(item, "review", **verdict)
+    site.send(letter("dead", b'{"id": "dead", "text": "Hard words."}', 0))
     site.wait(8 * DAY)
-    assert site.told()[-1] == ("allow", "model", "deadline")
+    site.told()
+    lapsed = {each.id: each.action for each in site.heard if each.basis == "deadline"}
+    assert lapsed == {item: action for item, (action, _) in cases.items()} | {"dead": "allow"}
+    site.judge("dead", "review", "Hard words.", **flagged)
+    site.wait(DAY)
+    assert site.told() == [("review", "model", "verdict")] and site.take(ANA) == "dead"
+
+
+def test_a_team_that_removes_what_nobody_decides_still_removes_no_cry_for_help(db):
+    site = Site(db, record={"undecided": "remove"})
+    site.judge("cry", "review", reason="self_harm"), site.send(letter("dead", b"Hard words.", 0))
+    site.wait(8 * DAY)
+    site.told()
+    assert {each.id: each.action for each in site.heard} == {"cry": "allow", "dead": "remove"}
 
 
 def test_a_removed_text_is_kept_for_its_appeal_and_no_longer(site):
@@ -343,6 +369,18 @@ def test_a_forgotten_review_ends_and_a_new_text_under_its_id_is_queued(site):
     assert site.told() == [("review", "model", "verdict")] and not site.holds("Private words")
     assert [each.trace.text for each in queue.worst(site.db, 9)] == ["New words"]
     assert site.heard[-1].sequence > site.heard[-2].sequence
+
+
+def test_the_words_of_an_event_under_a_forgotten_comments_token_are_not_kept(site):
+    item = id_for("token 7", "Some words.")
+    site.judge(item, "remove", "Some words.", metadata={"clientToken": "token 7"})
+    assert items_named(site.db, ["token 7", "unknown"]) == {item}
+    site.send(Forget(id=item, forget=True))
+    site.event("token 7", "appeal", text="My own words")
+    assert not site.holds("My own words") and not queue.backlog(site.db).appeals
+    site.judge(id_for("token 7", "New words."), "remove", "New words.", metadata={"clientToken": "token 7"})
+    site.event("token 7", "appeal")
+    assert queue.backlog(site.db).appeals == 1
 
 
 def test_a_record_that_is_rebuilt_from_the_topics_tells_nothing_again(site):

@@ -8,7 +8,7 @@ import asyncio
 import tempfile
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from ooc_stream.records import erasing, history, queue, settling
 from ooc_stream.records.database import Record, Unreachable
 from ooc_stream.records.recording import Recording
 from ooc_stream.records.terms import Keeping, Terms
+from ooc_stream.records.tokens import items_named
 from ooc_stream.settings import Settings
 from ooc_stream.settings.kafka import KafkaSettings
 
@@ -78,6 +79,14 @@ async def at_hand(
         async with feeding(record, recording, settings.kafka, names) as feed:
             await feed.catch_up()
         yield record, feed.skipped
+
+
+async def ids_with_tokens(settings: Settings, tokens: Collection[str]) -> set[str]:
+    """Those of the comments that came with any of these as their `clientToken`, as far as the record is at hand."""
+    with closing(await record_of(settings)) as record, suppress(Unreachable):
+        if await asyncio.to_thread(record.exists):
+            return await record.read(items_named, tokens)
+    return set()
 
 
 async def forget_in_record(settings: Settings, kafka: KafkaSettings, ids: Collection[str]) -> None:

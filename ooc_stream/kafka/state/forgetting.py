@@ -20,6 +20,7 @@ from ooc_stream.kafka.state.traces import find_traces
 from ooc_stream.kafka.topics import group, partition_counts, topic
 from ooc_stream.messages import DeadLetter, Forget, Label, Trace, read_record
 from ooc_stream.messages.inputs import id_in
+from ooc_stream.messages.tokens import stem_for, stem_of
 from ooc_stream.messages.wrappers import may_hold
 from ooc_stream.method.ledger import Entry
 from ooc_stream.runtime.bus import Out, to_ledger
@@ -77,7 +78,7 @@ class Screen:
     """Keeps the text and groups of forgotten ids out of what is shown of one topic."""
 
     def __init__(self, name: str, forgotten: set[str]) -> None:
-        self._name, self._forgotten = name, forgotten
+        self._name, self._forgotten = name, forgotten | set(filter(None, map(stem_of, forgotten)))
 
     @classmethod
     async def of(cls, kafka: KafkaSettings, name: str, counts: dict[str, int]) -> Self:
@@ -102,7 +103,8 @@ class Screen:
             return [_owner(letter)] if letter.record else []
         if self._name in ("traces", "dead-letters"):
             return [key.partition(":")[2]]
-        return [id_in(record.value) or key]
+        owner = id_in(record.value) or key
+        return [owner, stem_for(owner)] if self._name == "events" else [owner]
 
     def _without_examples(self, fields: dict[str, Any]) -> dict[str, Any]:
         """An example in an alert ties its id to the alert's group."""
