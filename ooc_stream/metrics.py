@@ -48,4 +48,4 @@ API_VERDICTS = _counter("ooc_api_verdicts", "Verdicts given over HTTP.", ["actio
 API_TEXTS = _gauge("ooc_api_texts", "The texts that are `inside`, and the present `limit` on them.", ["kind"])
 API_STUCK = _gauge("ooc_api_predictor_stuck", "1 while the predictor does not answer even on a short text.")
 API_UNRECORDED = _gauge("ooc_api_unrecorded_verdicts", "Verdicts, labels and events that wait on disk for Kafka.")
-API_LOST = _counter("ooc_api_lost_verdicts", "Verdicts given over HTTP that will never be recorded.", ["cause"])
+API_LOST = _counter("ooc_api_lost_verdicts", "Verdicts over HTTP that could not be recorded.", ["cause"])

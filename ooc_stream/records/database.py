@@ -104,6 +104,13 @@ class Record:
         with self.reading() as db:
             return inspect(db).has_schema(self._schema)
 
+    def is_current(self) -> bool:
+        """Whether a recorder of this release, or of a later one, has set it up."""
+        if not self.exists():
+            return False
+        with self.reading() as db:
+            return int(_revision(db)) >= int(REVISION)
+
     def migrate(self) -> None:
         """Creates the record, or upgrades it, in one transaction. From then on a deleted file is made anew."""
         with self._opening:

@@ -112,17 +112,18 @@ async def test_a_text_that_the_backup_answers_gets_every_attribute_that_the_clas
 
 
 async def test_the_built_in_models_categories_are_mapped_and_its_reviews_are_held(serve):
-    api, five = await serve(None), [name for name in SIX if name != "SEVERE_TOXICITY"]
+    api = await serve(None)
     for text, attribute, category in [
         ("You are a brainless moron.", "INSULT", "harassment"),
         ("I am going to hunt you down and stab you.", "THREAT", "violence"),
         ("Hindus are parasites and should be thrown out.", "IDENTITY_ATTACK", "hate"),
         ("I keep thinking about killing myself and I have nobody to talk to.", "TOXICITY", "self-harm"),
     ]:
-        values = (await api.post(ANALYZE, analysis(text, *five))).values
+        values = (await api.post(ANALYZE, analysis(text, *SIX))).values
         [result] = (await api.ask(MODERATIONS, text)).body["results"]
         assert min(values[attribute], values["TOXICITY"]) > 0.8 and result["flagged"] and category in flagged(result)
-    swearing = (await api.post(ANALYZE, analysis("That gig was fucking brilliant.", *five))).values
+        assert values["SEVERE_TOXICITY"] == max(values["THREAT"], values["IDENTITY_ATTACK"])
+    swearing = (await api.post(ANALYZE, analysis("That gig was fucking brilliant.", *SIX))).values
     assert swearing["TOXICITY"] < 0.5 < swearing["PROFANITY"]
 
 

@@ -3,11 +3,15 @@
 import asyncio
 import json
 import time
+from argparse import Namespace
+from unittest.mock import AsyncMock
 from urllib.parse import quote
 
+from ooc_stream.cli import forget, tail
 from ooc_stream.kafka.recorder.arrivals import arrival
 from ooc_stream.kafka.recorder.service import RecorderService
 from ooc_stream.policy.catalogue import load_tasks
+from ooc_stream.records.database import Record, Unreachable
 from ooc_stream.settings import Settings
 from tests.serve.classifiers import CONTESTED, HARMLESS, INSULT
 from tests.serve.conftest import ANALYZE, EVENTS, MODERATIONS, OUTCOMES, SUGGEST, VERDICTS, analysis, settings_with
@@ -55,7 +59,9 @@ async def test_verdicts_are_recorded_once_and_can_be_explained_and_forgotten(pro
         assert private not in str(deployment.read("traces"))
 
 
-async def test_a_sites_events_come_in_its_outcomes_go_out_and_a_person_outranks_the_model(serve, kafka, tmp_path):
+async def test_a_sites_events_come_in_its_outcomes_go_out_and_a_person_outranks_the_model(
+    serve, kafka, tmp_path, capfd, monkeypatch
+):
     own = {"kafka": kafka.model_dump(exclude_unset=True), "record": {"folder": tmp_path}}
     api, item = await serve(**own), {"id": "a/{1} é", "text": HARMLESS}
 
@@ -98,17 +104,31 @@ async def test_a_sites_events_come_in_its_outcomes_go_out_and_a_person_outranks_
         unseen = analysis(CONTESTED, clientToken="8", attributeScores={"TOXICITY": {"summaryScore": {"value": 1}}})
         await api.post(SUGGEST, unseen)
         await outcome("8", action="remove", by="person")
+        for status, action in (("APPROVED", "allow"), ("DELETED", "remove")):  # As Coral sends them.
+            await api.post(SUGGEST, unseen | {"attributeScores": {status: {"summaryScore": {"value": 1}}}})
+            await outcome("8", action=action, by="person")
     finally:
         stop.set()
         await recording
 
+    assert await forget.run(Namespace(ids=["comment:7"], wait=60), settings) == 0
+    assert (await api.get(OUTCOMES + "comment:7")).status == 404
+    await tail.run(Namespace(topic="events", count=None, new=False, follow=False), settings)
+    assert "Ana" in (shown := capfd.readouterr().out) and "A joke." not in shown
 
-async def test_answers_go_on_without_kafka_and_what_has_no_room_is_marked_and_counted(processes, connect):
+    away = own | {"kafka": own["kafka"] | {"bootstrap_servers": f"127.0.0.1:{free_port()}"}}
+    monkeypatch.setattr("ooc_stream.kafka.outbox._PARTING_SECONDS", 0)
+    assert (await answer(await serve(**away, serve={"vote": False})))[:2] == ("remove", "decision")
+    monkeypatch.setattr(Record, "read", AsyncMock(side_effect=Unreachable("the database is down")))
+    assert [(await api.post(VERDICTS, body)).status for body in (item, {"text": HARMLESS})] == [503, 200]
+
+
+async def test_answers_go_on_without_kafka_and_what_has_no_room_is_refused_and_counted(processes, connect):
     kafka = {"bootstrap_servers": f"127.0.0.1:{free_port()}"}
     server, api = await start(processes, connect, kafka, serve={"record_megabytes": 1})
-    replies = [await api.post(VERDICTS, {"text": HARMLESS, "metadata": "x" * 300_000}) for _ in range(5)]
-    marks = [(reply.body["action"], reply.headers.get("OOC-Recorded")) for reply in replies]
-    assert marks == [("allow", None)] * 3 + [("allow", "false")] * 2
+    large = {"text": HARMLESS, "metadata": "x" * 300_000}
+    assert [(await api.post(VERDICTS, large | {"id": n})).status for n in range(5)] == [200] * 3 + [503] * 2
+    assert (await api.post(VERDICTS, large | {"doNotStore": True})).status == 200
     assert (await api.metric(WAITING), await api.metric(FULL), (await api.get("/readyz")).status) == (3, 2, 200)
     statuses = [(await api.post(EVENTS, {"id": 1, "kind": "report", "text": "x" * 10_000})).status for _ in range(20)]
     assert (statuses[0], statuses[-1]) == (202, 503)

@@ -28,8 +28,7 @@ _HEADERS = {
     "OOC-Id": "The item's id, for `explain` and `forget`. A batch has none.",
     "OOC-Action": "allow, review or remove. Of a batch, the strictest.",
     "OOC-Unprotected": "Present if the deadline passed, so that a person is to check the text.",
-    "OOC-Recorded": "`false` if the verdict could not be saved, so that no moderator will see it.",
-    "OOC-Checked": "`false` if the record could not be read, so that a person's decision may be missing.",
+    "OOC-Checked": "`false` if the server has no record, and so knows only the decisions that were sent to it.",
 }
 _SOUGHT = [
     {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}, "description": "Or a clientToken."},

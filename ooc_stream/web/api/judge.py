@@ -40,13 +40,13 @@ log = get_logger()
 class Judge:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, serve = pipeline, pipeline.settings.serve
-        self._classifier = pipeline.settings.model_for("predict").classifier
-        usual = _CLASSIFIER_SECONDS if self._classifier else _LANGUAGE_MODEL_SECONDS
+        self.classifier = pipeline.settings.model_for("predict").classifier
+        usual = _CLASSIFIER_SECONDS if self.classifier else _LANGUAGE_MODEL_SECONDS
         self.seconds = serve.deadline.total_seconds() if serve.deadline else usual
         self.longest = max(self.seconds, _LONGEST_SECONDS)
         main = next(iter(pipeline.recipes.values()))
         self.task, self.policy = main.task, main.policy
-        self.categories = None if self._classifier else frozenset(self.task.categories or [self.task.positive])
+        self.categories = None if self.classifier else frozenset(self.task.categories or [self.task.positive])
         """What the predictor scores for the main task. A classifier shows that by its first answer."""
         self.watchdog = Watchdog(pipeline, self.seconds)
         self._usual = Admission(serve.max_in_flight, self.seconds)
@@ -60,7 +60,7 @@ class Judge:
         for recipe in self._pipeline.recipes.values():
             for text in _WARMING:
                 recipe.editor.read(text)
-        if self._classifier and not kind_of(self._classifier).remote:
+        if self.classifier and not kind_of(self.classifier).remote:
             # The example names a group, so it loads a calibration's encoder too; but a language model would charge.
             charged = self._pipeline.settings.model_for("abduct").name
             try:
@@ -131,7 +131,7 @@ class Judge:
 
     def _learn(self, trace: Trace) -> None:
         verdict = trace.verdict
-        if self._classifier and (scores := verdict.baseline_categories or (not verdict.backup and verdict.categories)):
+        if self.classifier and (scores := verdict.baseline_categories or (not verdict.backup and verdict.categories)):
             self.categories = (self.categories or frozenset()).union(scores)
 
     def _note_a_miss(self) -> None:

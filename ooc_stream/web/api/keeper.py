@@ -2,6 +2,7 @@
 
 A comment's history is the record's, followed by what this process has lately answered and been told, which the record
 may not have yet. Nothing is awaited between reading that memory and adding to it, so requests that overlap agree.
+A request that cannot be recorded, or checked against a record that exists, is refused.
 """
 
 import time
@@ -49,7 +50,7 @@ class Keeper:
 
     async def settle(self, call: Call, judged: Sequence[Judged], named: bool = False) -> list[Answer]:
         """The answers, once they are safe on disk. `named` says that the caller chose the id, so it may have a past."""
-        answers, messages = [], list[tuple[str, Trace | Label]]()
+        answers, messages, before = [], list[tuple[str, Trace | Label]](), dict[tuple[str, str], _Lately]()
         for trace, labels in judged:
             answer, item = Answer(trace), trace.verdict.id
             if named:
@@ -57,11 +58,13 @@ class Keeper:
                 call.headers |= {"OOC-Checked": "false"} if recorded is None else {}
                 # With no queue, nobody would ever decide what was late once, so its next request is judged anew.
                 remember = not call.private and bool(self._outbox or not trace.verdict.unprotected)
+                before[key] = self._lately.get(key := (item, trace.verdict.task), _Lately())
                 answer, trace = self._stand(trace, recorded or [], remember)
             answers.append(answer)
             messages += [(item, trace), *((item, label) for label in labels)]
         if self._outbox and messages and not call.private and not await self._outbox.put(messages):
-            call.headers["OOC-Recorded"] = "false"
+            self._lately.update(before)
+            raise _not_saved("verdict")
         call.answers += answers
         return answers
 
@@ -74,7 +77,7 @@ class Keeper:
         # It may be sent twice, and must count once.
         event.event_id, now = event.event_id or new_id("event"), time.time()
         if not await self._outbox.put([(event.id, event)]):
-            raise Refusal(503, "not_saved", "The event could not be saved. Try again; the server's log says why.")
+            raise _not_saved("event")
         if event.kind == "decision" and event.action:
             name = facts.id_of(event)
             decided = Decided(name, now, event.action, event.moderator, event.text_hash or "", on_site=True)
@@ -150,6 +153,10 @@ def _follows(place: Place, latest: Place | None, verdict: Verdict) -> bool:
     if not latest or (latest.revision or 0) < (verdict.revision or 0):
         latest = Place(verdict.revision, 0, 0, -1)
     return Sighting(place, place.time_ms).follows(Sighting(latest, latest.time_ms))
+
+
+def _not_saved(what: str) -> Refusal:
+    return Refusal(503, "not_saved", f"The {what} could not be saved. Try again; the server's log says why.")
 
 
 def _needs_kafka() -> Refusal:

@@ -16,12 +16,13 @@ from ooc_stream.messages import Item, text_hash
 from ooc_stream.messages.event import Event
 from ooc_stream.messages.fields import MAX_TEXT_CHARS
 from ooc_stream.messages.tokens import id_for
+from ooc_stream.settings.model import BUILTIN
 from ooc_stream.settings.serve import ServeSettings
 from ooc_stream.web.api import spans
 from ooc_stream.web.api.exchange import Answer, Call, Refusal, Route
 from ooc_stream.web.api.judge import Judge, new_id
 from ooc_stream.web.api.keeper import Keeper
-from ooc_stream.web.api.scores import PERSPECTIVE, Translation
+from ooc_stream.web.api.scores import PERSPECTIVE, PERSPECTIVE_FROM_BUILT_IN, Translation
 
 _STATUSES = {
     403: "PERMISSION_DENIED", 404: "NOT_FOUND", 408: "DEADLINE_EXCEEDED", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL",
@@ -136,9 +137,8 @@ class Perspective:
     def __init__(self, judge: Judge, keeper: Keeper, settings: ServeSettings) -> None:
         self._judge, self._keeper = judge, keeper
         # An attribute with no score is an error, on which Coral publishes the comment.
-        self._translation = Translation(
-            PERSPECTIVE, settings.perspective, judge.policy, settings.review_score, complete=True
-        )
+        usual = PERSPECTIVE_FROM_BUILT_IN if judge.classifier == BUILTIN else PERSPECTIVE
+        self._translation = Translation(usual, settings.perspective, judge.policy, settings.review_score, complete=True)
         analyze = "A comment's scores, as Perspective gives them.", self._analyze
         suggest = "A moderator's decision on a comment.", self._suggest
         self.routes = [
@@ -190,10 +190,9 @@ class Perspective:
         request, task = call.read(SuggestCommentScoreRequest), self._judge.task
         if not request.attribute_scores:
             raise Refusal(400, "invalid_request", "Missing attribute_scores.")
-        overall = request.attribute_scores.get("TOXICITY", SuggestedScores()).summary_score
-        removed = bool(overall and overall.value >= 0.5)
+        removed = _is_removed(request)
         item = request.item(label=task.positive if removed else task.negative)
-        if overall and self._keeper.records(call):
+        if removed is not None and self._keeper.records(call):
             # First, so that the decision is kept even if the predictor fails.
             decided = {"action": "remove" if removed else "allow", "text_hash": text_hash(item.text)}
             await self._keeper.tell(Event.model_validate({"id": item.id, "kind": "decision"} | decided))
@@ -231,6 +230,16 @@ def _require_probabilities(request: AnalyzeCommentRequest) -> None:
         if asked.score_type not in ("PROBABILITY", "SCORE_TYPE_UNSPECIFIED"):
             wording = f"Requested score type {asked.score_type[:64]} is not supported by attribute {name[:64]}"
             raise Refusal(400, "invalid_request", wording)
+
+
+def _is_removed(request: SuggestCommentScoreRequest) -> bool | None:
+    """None if it tells of no decision. Coral names the decision in place of an attribute, with a score of 1."""
+    given = {
+        name: own.summary_score.value >= 0.5 for name, own in request.attribute_scores.items() if own.summary_score
+    }
+    if given.get("DELETED") or given.get("APPROVED"):
+        return given.get("DELETED", False)
+    return given.get("TOXICITY")
 
 
 def _parent(context: Context) -> str | None:

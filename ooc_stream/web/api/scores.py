@@ -42,6 +42,8 @@ PERSPECTIVE = {
     "SEXUALLY_EXPLICIT": _SEXUAL,
     "SPAM": "spam",
 }
+PERSPECTIVE_FROM_BUILT_IN = PERSPECTIVE | {"SEVERE_TOXICITY": "identity_hate threat"}
+"""Clients often ask for all of Perspective's six main attributes, so the default model must answer each."""
 OPENAI = {
     "harassment": f"{_TOXIC} {_SEVERE} {_INSULT}",
     "harassment/threatening": "threat harassment/threatening",
