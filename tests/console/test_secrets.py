@@ -26,7 +26,7 @@ def tokens_of(settings):
 )
 def test_the_placeholder_of_the_old_manual_is_refused(tmp_path, monkeypatch, key):
     with pytest.raises(SetupError, match="placeholder, which anyone can read"):
-        loaded(tmp_path, monkeypatch, f'{key} = "{PLACEHOLDER}"')
+        loaded(tmp_path, monkeypatch, f"{key} = {[PLACEHOLDER] if 'keys' in key else PLACEHOLDER!r}")
 
 
 @pytest.mark.parametrize(
