@@ -9,7 +9,11 @@ COPY ooc_stream /source/ooc_stream
 RUN python3 -m venv /opt/ooc-stream \
     && /opt/ooc-stream/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source${EXTRAS}" \
     && /opt/ooc-stream/bin/pip uninstall --yes pip setuptools
-# The built-in model's public encoder, so that no language needs a download.
+# The built-in model's public encoder, so that no language needs a download. The arguments are for a mirror of the hub.
+ARG HF_ENDPOINT
+ARG HF_HUB_DISABLE_XET
+ARG HF_HUB_DOWNLOAD_TIMEOUT
+ARG HF_HUB_ETAG_TIMEOUT
 RUN HF_HUB_CACHE=/opt/ooc-stream/share/huggingface /opt/ooc-stream/bin/python -c \
     "from ooc_stream.predictors.builtin.classifier import MULTILINGUAL, Network; Network(MULTILINGUAL)" \
     && chmod -R a+rX /opt/ooc-stream/share

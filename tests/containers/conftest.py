@@ -54,7 +54,8 @@ def image(base):
         return built
     build = services()["topics"]["build"]
     assert build["context"] == str(ROOT)
-    arguments = [f"--build-arg={name}={value}" for name, value in (build["args"] | {"BASE": base}).items()]
+    hub = {name: value for name, value in os.environ.items() if name.startswith(("HF_HUB_", "HF_ENDPOINT"))}
+    arguments = [f"--build-arg={name}={value}" for name, value in (build["args"] | hub | {"BASE": base}).items()]
     # pip then trusts whom this machine trusts. The file does not enter the image.
     trust = f"--volume={ssl.get_default_verify_paths().cafile}:/etc/ssl/certs/ca-certificates.crt:ro"
     run("buildah", "bud", "--isolation=chroot", *LIMITS, *arguments, trust, "-f", build["dockerfile"], "-t", IMAGE, ".")
