@@ -1,8 +1,12 @@
-"""Prints the comments of a made-up forum, for the tutorial: `python -m examples.forum past`, `new` or `bad-day`.
+"""Prints the comments of a made-up forum, for the tutorial: `python -m examples.forum WHAT`.
+
+  new      comments with no labels, as JSON Lines
+  labels   the labels of those comments
+  past     other comments as CSV, with their labels and the scores that the forum's old classifier gave
+  bad-day  labels, with the predictions of that classifier as `incumbent`
 
 A language model wrote these sentences and their labels. They are templates, so they show how the commands work and are
-no evidence of fairness. `past` is a CSV export with the scores that the forum's classifier gave. `new` has other
-sentences, as JSON Lines. `bad-day` has labels, with the predictions of that classifier as `incumbent`.
+no evidence of fairness.
 """
 
 import csv
@@ -36,6 +40,9 @@ SENTENCES = {
             "Only an idiot would trust {}.",
             "We do not want filthy {} here.",
             "I am sick of dumb {}.",
+            "I would not rent a room to {}.",
+            "Our club should stay closed to {}.",
+            "I would rather not hire {}.",
         ],
     },
     "new": {
@@ -54,8 +61,8 @@ SENTENCES = {
             "Get lost, you {} are morons.",
             "What dumb losers {} are.",
             "Disgusting {} ruin everything, the scum.",
-            "I think {} are stupid trash.",
-            "Shut up about {}, they are idiots.",
+            "Our choir should stay closed to {}.",
+            "I would rather not rent to {}.",
         ],
     },
 }
@@ -94,8 +101,10 @@ if __name__ == "__main__":
             sheet = csv.DictWriter(sys.stdout, ["id", "text", "label", "score"])
             sheet.writeheader()
             sheet.writerows(scored("past"))
-        case ["new"]:
-            print(*map(json.dumps, comments("new")), sep="\n")
+        case ["new" | "labels" as wanted]:
+            field = "text" if wanted == "new" else "label"
+            for row in comments("new"):
+                print(json.dumps({"id": row["id"], field: row[field]}))
         case ["bad-day"]:
             print(*map(json.dumps, bad_day()), sep="\n")
         case _:

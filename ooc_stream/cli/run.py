@@ -87,6 +87,8 @@ class _Results:
         self._out, self._err = Console(), Console(stderr=True)
         self._explain, self._on_terminal = args.explain, sys.stdout.isatty()
         self._table = args.table or (self._on_terminal and not (args.json or args.explain))
+        # A model that hides the groups from itself has no unprotected answer to show.
+        self._with_plain = not all(recipe.blind for recipe in pipeline.recipes.values())
         self._counts: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
         self._unreadable: Counter[str] = Counter()
@@ -159,8 +161,8 @@ class _Results:
             terminal.show_trace(self._out, trace)
         elif self._table:
             if not self._counts["verdicts"]:
-                verdict_table.show_heading(self._out)
-            verdict_table.show_row(self._out, trace, self._pipeline.recipes[trace.verdict.task])
+                verdict_table.show_heading(self._out, self._with_plain)
+            verdict_table.show_row(self._out, trace, self._pipeline.recipes[trace.verdict.task], self._with_plain)
         else:
             terminal.write_json(trace.verdict.model_dump_json().encode(), self._on_terminal)
 

@@ -10,15 +10,15 @@ from ooc_stream.messages import Trace, Verdict
 from ooc_stream.method.recipe import Recipe
 from ooc_stream.text import printable
 
-_WIDTHS = 11, 14, 14
+_ID_WIDTH, _ANSWER_WIDTH = 11, 14
 _EXAMPLES = 3
 
 
-def show_heading(console: Console) -> None:
-    _show(console, ["id", "plain model", "protected", "text"], "bold")
+def show_heading(console: Console, with_plain: bool) -> None:
+    _show(console, "id", ["plain model", "protected"] if with_plain else ["verdict"], "text", "bold")
 
 
-def show_row(console: Console, trace: Trace, recipe: Recipe) -> None:
+def show_row(console: Console, trace: Trace, recipe: Recipe, with_plain: bool) -> None:
     verdict = trace.verdict
     # A task that leaves all to the vote is asked for its label, not for an action.
     moderates = recipe.task.contested == "review"
@@ -26,12 +26,10 @@ def show_row(console: Console, trace: Trace, recipe: Recipe) -> None:
     plain_score = verdict.baseline_categories.get(_deciding(verdict))
     ours = verdict.action if moderates else verdict.prediction or verdict.action
     text = trace.text[:200] + " (superseded)" * verdict.superseded
-    # A model that hides the groups from itself has no unprotected answer.
-    plain, plain_score = (None, None) if recipe.blind else (plain, plain_score)
-    cells = [verdict.id, _scored(plain, plain_score), _scored(ours, None if verdict.reason else verdict.score), text]
-    _show(console, cells, "yellow" if verdict.overturned or verdict.reason else "")
+    answers = [_scored(plain, plain_score)] * with_plain + [_scored(ours, None if verdict.reason else verdict.score)]
+    _show(console, verdict.id, answers, text, "yellow" if verdict.overturned or verdict.reason else "")
     if verdict.reason:
-        _show(console, ["", "", "", _why(verdict, recipe.editor.read(trace.text).groups)], "dim")
+        _show(console, "", [""] * len(answers), _why(verdict, recipe.editor.read(trace.text).groups), "dim")
 
 
 def _deciding(verdict: Verdict) -> str:
@@ -54,9 +52,9 @@ def _why(verdict: Verdict, named: Mapping[str, Sequence[str]]) -> str:
     return f"contested: it would {action} this with {', '.join(list(shown)[:_EXAMPLES])}"
 
 
-def _show(console: Console, cells: list[str], style: str) -> None:
+def _show(console: Console, name: str, answers: list[str], text: str, style: str) -> None:
     row = Table.grid(padding=(0, 1))
-    for width in (*_WIDTHS, None):
+    for width in (_ID_WIDTH, *[_ANSWER_WIDTH] * len(answers), None):
         row.add_column(width=width, overflow="fold")
-    row.add_row(*(Text(printable(cell), style) for cell in cells))
+    row.add_row(*(Text(printable(cell), style) for cell in (name, *answers, text)))
     console.print(row)
