@@ -121,7 +121,7 @@ def test_the_code_page_names_only_functions_and_files_that_exist():
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
-    for page in [*PAGES, ROOT / "docker" / "README.md"]:
+    for page in [*PAGES, ROOT / "CHANGELOG.md", ROOT / "docker" / "README.md", ROOT / "training" / "README.md"]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name} links to {path}"
