@@ -54,7 +54,7 @@ def test_the_tutorial_runs_from_first_line_to_last_and_says_what_happens(process
     # The trap ends the workers if a command fails, and `timeout` if one hangs.
     script = "trap 'jobs -p | xargs -r kill' EXIT\n" + "".join(blocks(TUTORIAL, "sh"))
     script = script.replace("8000", str(free_port()))
-    process = processes.spawn("timeout", "500", "bash", "-e", "-c", script, env=env, cwd=tmp_path)
+    process = processes.spawn(need("timeout"), "500", "bash", "-e", "-c", script, env=env, cwd=tmp_path)
     assert process.wait(520) == 0, process.stdout[-2000:] + process.stderr
 
     said = " ".join(process.stdout.split())
