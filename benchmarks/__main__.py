@@ -33,6 +33,7 @@ PARTS = {
     "serve": "the HTTP API: against FastAPI, with toxic-bert, and overloaded",
     "crowding": "short texts over HTTP, while another client sends the largest batches",
     "endpoints": "each route of the HTTP API, on small and large requests",
+    "histories": "the routes that record and read a comment's history, as texts and histories grow",
     "sharing": "three replicas of each stage on one quota of requests or tokens",
     "memory": "each worker's memory under a small and a large backlog",
     "ledger": "vote's memory and take-over time with a large ledger",

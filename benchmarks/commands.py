@@ -11,6 +11,7 @@ import orjson
 from benchmarks import envelopes, texts
 from benchmarks.report import note
 from benchmarks.trial import trial
+from examples.classifiers import profanity
 from ooc_stream.kafka.sender import pack
 from ooc_stream.messages import DeadLetter, Place
 from tests.support.processes import ROOT, variables
@@ -106,6 +107,10 @@ async def _judge(rig, count, wording):
     return {"`run`": _run(rig, *_OOC, "run", _file(rig, count, wording), env=_model(rig), lines=count)[0]}
 
 
+async def _judge_built_in(rig, count, wording):
+    return {"`run`, with the built-in model": _run(rig, *_OOC, "run", _file(rig, count, wording), lines=count)[0]}
+
+
 async def _api(rig, count, wording):
     cost, _ = _run(rig, "-m", "benchmarks.api", _file(rig, count, wording), lines=count)
     return {"`Pipeline.decide`, 100 callers, no model": cost}
@@ -128,6 +133,18 @@ async def _calibrate(rig, count, wording):
     cost, process = _run(rig, *_OOC, "calibrate", path, "--out", out, *options, status=2)
     assert "fitting" in process.stderr and "nothing was written" in process.stderr, process.stderr
     return {"`calibrate`, with alt-profanity-check": cost}
+
+
+async def _set_thresholds(rig, count, wording):
+    """Of the rows that the classifier flags, four in five are labelled toxic, and one in twenty of the others."""
+    rows, draws, path = list(texts.rows(count, wording)), random.Random(0), rig.folder / "rows.jsonl"
+    scores = profanity([row["text"] for row in rows])
+    for row, score in zip(rows, scores, strict=True):
+        row["label"] = "toxic" if draws.random() < (0.8 if score > 0.2 else 0.05) else "non-toxic"
+    path.write_bytes(b"\n".join(map(orjson.dumps, rows)))
+    options = ("--classifier", "examples.classifiers:profanity", "--encoder", "none", "--no-cache", "--json")
+    command = (*_OOC, "calibrate", path, "--out", rig.folder / "thresholds.json", "--max-reviews", 0.1, *options)
+    return {"`calibrate --max-reviews`, with alt-profanity-check": _run(rig, *command)[0]}
 
 
 async def _audit(rig, count, wording):
@@ -177,6 +194,23 @@ async def _operate(rig, count, wording):
         }
 
 
+async def _rejudge(rig, count, wording):
+    """The built-in model judges again what the test server judged. Each command first makes a record of its own."""
+    async with trial(rig) as run:
+        await _decide_on_kafka(run, count, wording)
+        version = next(iter(run.verdicts().values()))["recipe_version"]
+        run.workers.pop().stop()
+        env = {name: value for name, value in run.environment.items() if not name.startswith("OOC_MODEL")}
+        return {
+            f"`rejudge {name}`": _run(rig, *_OOC, "rejudge", *arguments, env=env)[0]
+            for name, arguments in {
+                "--since": ("--since", "1d"),
+                "--version": ("--version", version),
+                "--since --dry-run": ("--since", "1d", "--dry-run"),
+            }.items()
+        }
+
+
 async def _end_trial(rig, count, wording):
     async with trial(rig) as live, trial(rig, kafka={"shadow_of": live.settings.kafka.topic_prefix}) as shadow:
         await _decide_on_kafka(shadow, count, wording)
@@ -199,13 +233,16 @@ async def _replay(rig, count, wording):
 
 _CASES = [
     (_judge, 30),
+    (_judge_built_in, 30),
     (_api, 100),
     (_audit, 5000),
     (_publish_and_tail, 2000),
     (_operate, 1000),
+    (_rejudge, 30),
     (_end_trial, 300),
     (_mentions, 500),
     (_calibrate, 300),
+    (_set_thresholds, 300),
     (_replay, 500),
     (_eval, 6),
 ]

@@ -49,8 +49,9 @@ async def measure(rig, report):
     report.table(
         "Commands that read the record",
         f"CPU seconds of the command, with {history.count // EVERY} items waiting and a shadow of {TRIED} verdicts. "
-        f"The first {history.count:,} verdicts came through Kafka, and SQL made the others as copies under new ids.",
-        ["Record, verdicts", "`explain`", "`review export`", "`compare`"],
+        f"The first {history.count:,} verdicts came through Kafka, and SQL made the others as copies under new ids. "
+        "`rejudge` finds nothing, so its figures are those of its search.",
+        ["Record, verdicts", "`explain`", "`review export`", "`compare`", "`rejudge --since`", "`rejudge --version`"],
         commands,
     )
     report.table(
@@ -87,10 +88,16 @@ def _grow(record, copies):
 
 def _commands(live, shadow, own, meter):
     costs = []
-    for run, *command in ((live, "explain", History.id(7)), (live, "review", "export"), (shadow, "compare")):
+    rejudgements = [(live, "rejudge", "--since", "400d", "--until", "399d"), (live, "rejudge", "--version", "none")]
+    for run, *command in (
+        (live, "explain", History.id(7)),
+        (live, "review", "export"),
+        (shadow, "compare"),
+        *rejudgements,
+    ):
         metered = sys.executable, "-S", ROOT / "benchmarks/meter.py", meter, sys.executable, "-m", "ooc_stream"
         process = run.processes.spawn(*metered, *command, env=run.environment | own, cwd=ROOT)
-        assert process.wait(600) == 0 and process.stdout, process.stderr
+        assert process.wait(600) == 0 and (process.stdout or "sent 0" in process.stderr), process.stderr
         costs.append(f"{float(meter.read_text().split()[1]):.2f}")
     return costs
 
