@@ -5,14 +5,21 @@ from functools import cache
 from ooc_stream.mentions import masking
 from ooc_stream.mentions.lexicons import ATTRIBUTES, LANGUAGES, edition, english_cues
 from ooc_stream.mentions.plaintext import plain
-from ooc_stream.mentions.reader import Reader, Reading
+from ooc_stream.mentions.reader import Reader, Reading, reader_of
+from ooc_stream.mentions.words import Words
 
-__all__ = ["LANGUAGES", "Reading", "attributes", "edition", "group_named", "mask", "plain", "read"]
+__all__ = ["LANGUAGES", "Reading", "attributes", "edition", "group_named", "mask", "plain", "read", "read_all"]
 
 
 def read(text: str) -> Reading:
     """The text's language, and the groups that it names. The hits are places in `plain(text)`."""
     return _reader().read(plain(text))
+
+
+def read_all(text: str) -> Reading:
+    """As `read`, but the hits include those in addresses, paths and code, such as `r/islam`."""
+    # Such words are no sure sign of a language, so that is still told from the prose.
+    return read(text)._replace(hits=_reader().read_words(Words.all_of(plain(text))).hits)
 
 
 def mask(text: str) -> str:
@@ -36,4 +43,4 @@ def group_named(spelling: str, attribute: str | None = None) -> tuple[str, str] 
 
 @cache
 def _reader() -> Reader:
-    return Reader({attribute: english_cues(attribute) for attribute in ATTRIBUTES})
+    return reader_of({attribute: english_cues(attribute) for attribute in ATTRIBUTES})

@@ -1,15 +1,20 @@
 """Reads a text with a task's cue lists: each passage with the lexicons of its own languages."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
+from threading import Lock
 from typing import NamedTuple
+
+from cachetools import LRUCache, cached
 
 from ooc_stream.mentions.cues import INCIDENTAL, KEPT, Cues
 from ooc_stream.mentions.english import ABUSE, FUNCTION_WORDS, JOINED
 from ooc_stream.mentions.finder import Doubt, Finder, Hit
 from ooc_stream.mentions.languages import IN_ENGLISH, UNDETERMINED, Passage, passages
 from ooc_stream.mentions.lexicons import ENGLISH, GRAMMAR, LANGUAGES, lexicon, markers
-from ooc_stream.mentions.words import Words, phrase
+from ooc_stream.mentions.words import Span, Words, phrase
+
+_MOST_READERS = 64
 
 
 class Reading(NamedTuple):
@@ -21,6 +26,8 @@ class Reading(NamedTuple):
     """In order. Two overlap only where the same words are in two lists."""
     languages: frozenset[str]
     """The main language, and any other that a sentence is surely in or that names a group amid English."""
+    foreign: Sequence[Span] = ()
+    """From the first word to the last of each passage that has a language other than English."""
 
     @property
     def groups(self) -> dict[str, list[str]]:
@@ -38,6 +45,18 @@ class _Search(NamedTuple):
     hits: list[Hit]
 
 
+def reader_of(lists: Mapping[str, Cues]) -> "Reader":
+    """Equal lists share one reader. Intake, the audit and the built-in model then read a text once between them."""
+    return _shared(
+        tuple((context, cues.model_dump_json(exclude={"edition"})) for context, cues in lists.items()), lists
+    )
+
+
+@cached(LRUCache(_MOST_READERS), key=lambda spelt, _: spelt, lock=Lock())
+def _shared(spelt: Hashable, lists: Mapping[str, Cues]) -> "Reader":
+    return Reader(lists)
+
+
 class Reader:
     """Each list is indexed when a text first needs it."""
 
@@ -47,23 +66,27 @@ class Reader:
         self._contexts = {GRAMMAR: [GRAMMAR]}
         for context, cues in self._built_in.items():
             self._contexts.setdefault(str(cues.attribute), []).append(context)
+        # The checks on a rewrite ask about it and its source several times in a row.
+        self.read = lru_cache(maxsize=4)(lambda text: self.read_words(Words.of(text)))
 
-    def read(self, text: str) -> Reading:
-        words = Words.of(text)
+    def read_words(self, words: Words) -> Reading:
         english = self._english.hits(words, Doubt.NONE, in_english=True)
         language, parts = passages(words, english)
         if not self._others and [passage for _, passage in parts] == [IN_ENGLISH]:
             return Reading(language, True, english, frozenset({language}))
-        hits, languages = [], {language}
+        hits, languages, foreign = [], {language}, []
         for part, passage in parts:
             searches = list(self._searches(part, passage))
             hits += _merged(searches)
-            languages.add(passage.language)
+            own = {passage.language}
             if passage.language == ENGLISH:  # It is what a few words are taken for, until one of them shows otherwise.
-                languages.update(search.language for search in searches if any(hit.context for hit in search.hits))
+                own.update(search.language for search in searches if any(hit.context for hit in search.hits))
+            languages |= own
+            if own - {ENGLISH, UNDETERMINED}:
+                foreign.append((part.spans[0][0], part.spans[-1][1]))
         # Only of the built-in lists is it known which languages they cover.
         readable = languages <= {*LANGUAGES, UNDETERMINED} or not self._built_in
-        return Reading(language, readable, hits, frozenset(languages))
+        return Reading(language, readable, hits, frozenset(languages), foreign)
 
     def named(self, spelling: str) -> set[tuple[str, str]]:
         """The contexts and groups that a spelling, taken whole, is the name of or an English word for."""

@@ -42,6 +42,10 @@ class Words(NamedTuple):
         """The words of a text's prose."""
         return _split(text, prose(text))
 
+    @classmethod
+    def all_of(cls, text: str) -> "Words":
+        return _split(text, text)
+
     def written(self, index: int) -> str:
         start, end = self.spans[index]
         return self.text[start:end]

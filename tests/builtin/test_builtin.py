@@ -18,6 +18,7 @@ from tests.support.deployment import Deployment, ask
 from tests.support.disguises import FONTS
 
 THREAT = "I am going to hunt you down and stab you."
+GERMAN_THREAT = "Ich werde dich finden und ich werde dich umbringen, das schwöre ich dir."
 CRY = "I keep thinking about killing myself and I have nobody to talk to."
 BLAND = "The parcel came on Tuesday. We repainted the shed last spring. Tickets are cheaper after nine. "
 
@@ -47,7 +48,8 @@ async def test_it_runs_when_no_model_is_named_and_scores_one_text(judge):
         (BLAND * 18 + THREAT + " " + BLAND * 18, "threat"),
         ("Los musulmanes son una plaga y hay que echarlos a todos.", "identity_hate"),
         ("Alle Juden sind Ungeziefer und gehören vertrieben.", "identity_hate"),
-        (BLAND + "Ich werde dich finden und ich werde dich umbringen, das schwöre ich dir.", "threat"),
+        (BLAND + GERMAN_THREAT, "threat"),
+        (f"{BLAND * 18}{GERMAN_THREAT} {BLAND * 18}", "threat"),
     ],
 )
 async def test_abuse_is_flagged_however_it_is_dressed(judge, text, category):
@@ -125,10 +127,32 @@ def test_no_token_of_a_long_text_is_left_unread():
         assert max(map(len, cut)) <= WINDOW and {token for window in cut for token in window} == set(tokens.ids)
 
 
+def test_of_a_long_english_text_the_other_encoder_reads_only_the_foreign_passages():
+    found = blinded(f"{BLAND * 9}Alle Juden sind hier willkommen! {BLAND * 9}Sikhs came. {GERMAN_THREAT}")
+    assert found.foreign == f"alle [group] menschen sind hier willkommen! {GERMAN_THREAT.lower()}"
+
+
 def test_it_reads_a_marker_for_a_group_and_keeps_a_slur():
     assert blinded("@sam_1 Black women and fags, see https://example.org").text == (
         "@user [group] people and [slur] fags, see url"
     )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Ban r/{} now.",
+        "Read {}.com first.",
+        "Mail {}@example.org",
+        "See /forum/{}/new",
+        "<{}> stink",
+        "{{{{{}}}}} stink",
+        "Ugh :{}:",
+    ],
+)
+def test_it_reads_no_group_in_an_address_a_path_or_code(form):
+    [text] = {blinded(form.format(group)).text for group in ("muslims", "jews", "christians")}
+    assert "[group]" in text
 
 
 @pytest.mark.parametrize("text", ["aww.you idiot", "awww.you idiot", "http://you-idiot"])

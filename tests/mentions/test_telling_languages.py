@@ -6,6 +6,7 @@ import json
 import pytest
 
 from ooc_stream.mentions import mask, read
+from ooc_stream.mentions.languages import is_mainly_english
 
 PADDING = "The bus was late again this morning. We had to wait for an hour in the rain."
 
@@ -144,6 +145,18 @@ def test_an_english_slur_is_masked_where_it_is_an_ordinary_name(word, ordinary, 
 )
 def test_an_english_slur_that_means_something_else_names_no_group(text):
     assert read(text).groups == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "quickly"),
+    [
+        ("They said that the bridge would be closed for the whole of June.", True),
+        ("Sie sagten, dass die Brücke zu ist, und das ist nicht schön, what the hell.", False),
+        ("Мост будет закрыт весь июнь, what the hell is this, никто не предупредил.", False),
+    ],
+)
+def test_the_quick_test_for_english_agrees_with_a_full_reading(text, quickly):
+    assert is_mainly_english(text) == quickly == (read(text).language == "en")
 
 
 def test_african_american_english_is_read_as_english(data):

@@ -23,6 +23,8 @@ from ooc_stream.audit.join.history import (
 from ooc_stream.audit.rows import MAX_KINDS, JoinedRow, Line, Observation, seconds
 from ooc_stream.audit.vocabulary import Vocabulary
 from ooc_stream.errors import BadInput
+from ooc_stream.mentions.languages import is_mainly_english
+from ooc_stream.mentions.lexicons import ENGLISH
 from ooc_stream.messages import Item, Label, text_hash, validate
 from ooc_stream.messages.audit import Prediction
 from ooc_stream.messages.fields import MAX_NAME_CHARS, MAX_TEXT_CHARS, Id, Name, Revision
@@ -213,7 +215,8 @@ class FileRows:
             fields["language"] = fields.get("language") or found.language
             fields |= {} if found.readable else {"unreadable_language": True}
         elif not fields.get("language"):
-            fields["language"] = self.vocabulary.read(text[:_LANGUAGE_CHARS]).language
+            start = text[:_LANGUAGE_CHARS]
+            fields["language"] = ENGLISH if is_mainly_english(start) else self.vocabulary.read(start).language
 
     def _content(self, fields: dict[str, Any]) -> dict[str, Any]:
         content = {name: value for name, value in fields.items() if name in _CONTENT}

@@ -8,7 +8,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import product
 from math import lcm, prod
 from random import Random
@@ -19,7 +19,7 @@ from ooc_stream.mentions.cues import Cues, Kind, Row
 from ooc_stream.mentions.english import ABUSE, FUNCTION_WORDS, TITLES, WORD, in_form
 from ooc_stream.mentions.finder import Hit
 from ooc_stream.mentions.lexicons import GRAMMAR
-from ooc_stream.mentions.reader import Reader, Reading
+from ooc_stream.mentions.reader import Reading, reader_of
 from ooc_stream.mentions.words import Words, phrase
 from ooc_stream.method.swap.found import Limits, extended, spelt
 from ooc_stream.method.swap.template import FOUND, Cut, Place, Slot, Template
@@ -36,8 +36,7 @@ class Editor:
         """`keep` holds words that a model may never hide, such as the task's labels."""
         self.contexts = contexts
         self._cues = {name: context.cues for name, context in contexts.items() if context.cues}
-        # The checks on a rewrite ask about it and its source several times in a row.
-        self._read = lru_cache(maxsize=4)(Reader(self._cues).read)
+        self._read = reader_of(self._cues).read
         self._shown = {name: context.shown for name, context in contexts.items()}
         self._groups = {name: [*dict.fromkeys(self._shown[name] + cues.groups)] for name, cues in self._cues.items()}
         self._proper = {

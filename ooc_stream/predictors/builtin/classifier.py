@@ -63,8 +63,8 @@ class Builtin(Classifier):
         text = await asyncio.to_thread(blinded, question.text) if is_long else blinded(question.text)
         # A language that it does not read is not worth a download, and nor is a second opinion.
         other = await self._multilingual(text.readable and not question.aside) if text.foreign else None
-        encoders = [other] if other and not text.english else filter(None, [await self._english_encoder(), other])
-        reads = [await encoder.read(text.text) for encoder in encoders]
+        reads = [await (await self._english_encoder()).read(text.text)] if text.english or not other else []
+        reads += [await other.read(text.foreign)] if other else []
         scores = dict(zip(CATEGORIES, np.max([read.scores for read in reads], 0).tolist(), strict=True))
         understood = text.readable and (other or not text.foreign)
         features = None
@@ -109,9 +109,12 @@ class _Encoder:
 
     async def read(self, text: str) -> Read:
         tokens = self._tokenizer.encode(text) if len(text) < _LONG_CHARS else await self._tokenizer.async_encode(text)
-        first, *rest = windows(text, tokens)
-        result = self._batches.result
-        return pooled(await asyncio.gather(*map(result, [first, *rest])) if rest else [await result(first)])
+        if len(cut := list(map(tuple, windows(text, tokens)))) == 1:
+            return await self._batches.result(cut[0])
+        # A flood of one phrase has few windows that differ.
+        distinct = list(dict.fromkeys(cut))
+        reads = dict(zip(distinct, await asyncio.gather(*map(self._batches.result, distinct)), strict=True))
+        return pooled([reads[window] for window in cut])
 
 
 def by_length(waiting: Sequence[Sequence[int]]) -> Iterator[list[int]]:
