@@ -125,7 +125,7 @@ groups:
         expr: sum by (cause) (increase(ooc_api_lost_verdicts_total[10m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: Verdicts that were given over HTTP were not recorded. Check serve's disk and the brokers.
+          summary: serve could not record some verdicts, and refuses such requests. Check its disk and the brokers.
 
       - alert: OocApiPredictorStuck
         expr: max(ooc_api_predictor_stuck) == 1

@@ -181,7 +181,8 @@ tests:
         alertname: OocApiVerdictsLost
         exp_alerts:
           - exp_labels: { severity: warning, cause: full }
-            exp_annotations: { summary: Verdicts that were given over HTTP were not recorded. Check serve's disk and the brokers. }
+            exp_annotations:
+              summary: serve could not record some verdicts, and refuses such requests. Check its disk and the brokers.
 
   - name: the API's predictor stays stuck
     interval: 1m

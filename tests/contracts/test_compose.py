@@ -12,9 +12,10 @@ import yaml
 from ooc_stream.settings import WorkerSettings
 from ooc_stream.settings.kafka import KafkaSettings
 from tests.support.broker import Broker, lacking
-from tests.support.deployment import STAGES, Deployment, comments, fetch
+from tests.support.deployment import STAGES, Deployment, fetch
 from tests.support.moderation import Visitor
 from tests.support.processes import ROOT, environment, free_port
+from tests.support.services import TOKEN, judge_audit_and_show, start_container
 from tests.support.tools import need, unavailable
 
 DOCKER = ROOT / "docker"
@@ -103,8 +104,8 @@ def test_the_services_judge_and_audit_items_from_their_own_commands_and_environm
 ):
     if reason := lacking():
         unavailable(reason)
-    tokens = json.dumps({"Ana": "a" * 16})
-    secrets = {"OOC_CONSOLE__TOKENS": tokens, "OOC_SERVE__API_KEYS": "a" * 16}
+    tokens = json.dumps({"Ana": TOKEN})
+    secrets = {"OOC_CONSOLE__TOKENS": tokens, "OOC_SERVE__API_KEYS": TOKEN}
     found = services(OOC_MODEL__NAME="test", OOC_MODEL__BASE_URL=model_server.url, **secrets)
     ports = {port: free_port() for port in ("19092", "9092", "19093", "9093", "8080")}
 
@@ -115,12 +116,10 @@ def test_the_services_judge_and_audit_items_from_their_own_commands_and_environm
 
     def start(name):
         own = {key: on_loopback(value) for key, value in found[name]["environment"].items() if value is not None}
-        for volume in found[name]["volumes"]:
-            source = volume["source"] if volume["type"] == "bind" else str(tmp_path / volume.get("source", name))
-            own = {key: re.sub(f"^{volume['target']}", source, value) for key, value in own.items()}
+        mounts = {each["target"]: tmp_path / each.get("source", name) for each in found[name]["volumes"]}
         own |= dict.fromkeys(("OOC_WORKER__PORT", "OOC_CONSOLE__PORT", "OOC_SERVE__PORT"), "0")
         own["OOC_SERVE__METRICS_PORT"] = str(ports["8080"])
-        return processes.start(*found[name]["command"], env=own, cwd=tmp_path)
+        return start_container(processes, found[name]["command"], own, mounts, tmp_path)
 
     processes.spawn(
         shutil.which("alertmanager") or need("prometheus-alertmanager"),
@@ -140,13 +139,8 @@ def test_the_services_judge_and_audit_items_from_their_own_commands_and_environm
     ):
         assert start("topics").wait() == 0
         workers, api = {name: start(name) for name in WORKERS}, start("serve")
-        host.publish([item | {"label": "non-toxic", "groups": {"religion": "muslim"}} for item in comments(6)])
-        assert {verdict["status"] for verdict in host.verdicts(6)} == {"decided"}
-        workers["auditor"].wait_until(lambda: any(report["overall"]["rows"] == 6 for report in host.read("audit")))
-        console = start("console")
-        moderator = Visitor(console.wait_for("started")["url"])
-        assert "Ana" in moderator.post("/sign-in", {"token": "a" * 16}).text
-        console.wait_until(lambda: "Comments judged6" in moderator.get("/").text)
+        workers["recorder"].wait_for("recording")
+        judge_audit_and_show(host, workers["auditor"], console := start("console"))
         assert not console.events("recording"), "it does not share the recorder's record"
 
         [scrape] = yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())["scrape_configs"]

@@ -148,17 +148,22 @@ class Deployment:
                     self._seen[topic] += [record for record in records if record.key != FILLER_KEY]
 
 
+def url_of(process):
+    """On loopback, even if it listens on every address."""
+    return process.wait_for("started")["url"].replace("0.0.0.0", "127.0.0.1")
+
+
 def fetch(worker, path):
     """A page of a worker's own port."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(worker.wait_for("started")["url"] + path, timeout=20) as reply:
+    with direct.open(url_of(worker) + path, timeout=20) as reply:
         return reply.read().decode()
 
 
 def ask(server, item, key=None):
     """The verdict of a `serve` process."""
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
-    url = server.wait_for("started")["url"] + "/v1/verdicts"
+    url = url_of(server) + "/v1/verdicts"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(urllib.request.Request(url, json.dumps(item).encode(), headers), timeout=60) as reply:
         return json.load(reply)
