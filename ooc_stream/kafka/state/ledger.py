@@ -207,7 +207,7 @@ def _count(verdicts: list[tuple[Verdict, float]], now: float) -> None:
     for verdict, published_at in verdicts:
         metrics.VERDICTS.labels(verdict.task, verdict.status, verdict.action).inc()
         if verdict.action == "remove":
-            for category in verdict.flagged_categories or [verdict.prediction]:
+            for category in verdict.flagged_categories or [str(verdict.prediction)]:
                 metrics.REMOVALS.labels(verdict.task, category).inc()
         if not verdict.replaces:
             metrics.VERDICT_SECONDS.observe(max(0.0, now - published_at))
