@@ -115,6 +115,18 @@ def _forget(parser: ArgumentParser) -> None:
     parser.add_argument("--wait", type=float, default=15, metavar="SECONDS", help="for vote to confirm (default: 15)")
 
 
+@_command("copy this machine's record and auditor's store, while all runs", flags.kafka)
+def _backup(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="each copy is a new file there, named by its time")
+
+
+@_command("put a backup back, and add what the topics have had since", flags.task, flags.kafka)
+def _restore(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", type=Path, metavar="FILE", help="of `backup`; none for a record that you have put back")
+    add("--without-texts", action="store_true", help="take a record that is older than all that the topics keep")
+
+
 @_command("compare this deployment's verdicts with another's", flags.since, flags.task, flags.kafka)
 def _compare(parser: ArgumentParser) -> None:
     parser.add_argument("other", nargs="?", metavar="PREFIX", help="the other deployment; shadow_of if left out")

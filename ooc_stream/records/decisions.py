@@ -16,6 +16,7 @@ from sqlalchemy import Connection, func, select
 from ooc_stream.errors import OocError
 from ooc_stream.messages import Action, Label
 from ooc_stream.messages.decision import Decision, Occasion
+from ooc_stream.messages.outcome import Outcome
 from ooc_stream.messages.statement import Statement
 from ooc_stream.policy.task import Task
 from ooc_stream.records import erasing, events, history, outcomes, periods, queue, settling, tables
@@ -234,6 +235,20 @@ def seen_on_topic(db: Connection, decision: Decision) -> None:
     _store(db, decision, "sent", waited=max(0, decision.decided_at.timestamp() - row.at) if row else 0)
     if decision.undoes:
         _take_back(db, decision.undoes)
+
+
+def withdraw_as_before(db: Connection, now: float) -> None:
+    """After a restore, once the topics have been read. An undo within the first seconds leaves no message.
+
+    So a decision that still waits, though the lost record went on past its time and never told of it, was withdrawn.
+    """
+    overdue = decisions.c.delivery == "waiting", decisions.c.occasion != "undo", decisions.c.due < outcomes.told_to(db)
+    for row in db.execute(select(decisions).where(*overdue)).all():
+        told = history.bodies_about(db, tables.outcomes, [row.item])
+        if all(Outcome.model_validate_json(body).cause_id != row.decision_id for body, _ in told):
+            _mark(db, [row.decision_id], delivery="withdrawn")
+            _take_back(db, row.decision_id)
+            settling.mark(db, [row.item], now)
 
 
 def _come_to_turn(db: Connection) -> list[Decision]:

@@ -45,11 +45,11 @@ def add(db: Connection, terms: Terms, arrived: Sequence[tuple[Event, float]]) ->
         db.execute(insert(db, events).on_conflict_do_nothing(), rows)
 
 
-def add_lapse(db: Connection, history: History, lapse: Lapse, news: bool) -> None:
+def add_lapse(db: Connection, item: str, task: str, lapse: Lapse, news: bool) -> None:
     kind, more = "appeal" if isinstance(lapse, AppealLapsed) else "reports", {}
     if isinstance(lapse, ReviewLapsed):
         kind, more = "review", {"text_hash": lapse.text_hash, "action": lapse.action}
-    row = _row(history.item, history.task, lapse.id, f"{kind} lapse", lapse.at, news=news, **more)
+    row = _row(item, task, lapse.id, f"{kind} lapse", lapse.at, news=news, **more)
     db.execute(insert(db, events).on_conflict_do_nothing(), row)
 
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from pydantic import Field
 from sqlalchemy import Connection, func, select
 
 from ooc_stream.messages import Trace
@@ -25,7 +26,16 @@ from ooc_stream.standing.outcomes import closing, outcome_of, untold
 TOPIC = "topic"
 
 _SEQUENCE = "the last outcome"
+_AWAITED = "the first outcome that a webhook lacked"
+_TOLD_TO = "the time of the last outcome from before a restore"
 _LONGEST_PAUSE_SECONDS = 30
+
+
+class Sent(Outcome):
+    """As the topic has it."""
+
+    first_awaited: int | None = Field(None, exclude=True)
+    """What `first_awaited` gave when this was sent."""
 
 
 def statement(
@@ -87,6 +97,38 @@ def seen_on_topic(db: Connection, seen: Sequence[Outcome], gone: Collection[str]
     return set(unsent)
 
 
+def recover(
+    db: Connection, seen: Sequence[Sent], gone: Collection[str], erased: Collection[str], now: float
+) -> set[str]:
+    """As `seen_on_topic`, for a record that may be older than the topic, and that sends nothing until it is level.
+
+    The ids in `gone` were forgotten, and those in `erased` have had no text since. Their outcomes count too, or this
+    record would end a wait that has long ended. The webhooks get again all that they are not known to have accepted.
+    """
+    known = {sequence for part in in_parts(each.sequence for each in seen) for sequence in _stored(db, part)}
+    changed, others = seen_on_topic(db, seen, ()), [each for each in seen if each.sequence not in known]
+    if times := [int(each.at.timestamp() * 1000) for each in others if each.id not in gone]:
+        set_number(db, _TOLD_TO, max(number_of(db, _TOLD_TO), *times))
+    if firsts := [each.first_awaited for each in others if each.first_awaited]:
+        set_number(db, _AWAITED, first := max(number_of(db, _AWAITED), *firsts))
+        keys = db.scalars(select(receivers.c.key)).all()
+        db.execute(deliveries.delete().where(deliveries.c.receiver.in_(keys), deliveries.c.sequence < first))
+        _await(db, keys, [each for each in others if each.first_awaited and each.sequence >= first])
+    erase(db, erased, now)
+    return changed
+
+
+def told_to(db: Connection) -> float:
+    """The record of which this one is a backup was still at work at this time. It is 0 if there was no restore."""
+    return number_of(db, _TOLD_TO) / 1000
+
+
+def first_awaited(db: Connection) -> int | None:
+    """Every webhook has accepted all outcomes with a lower sequence number. None if there is no webhook."""
+    following = number_of(db, _SEQUENCE) + 1
+    return min((_first_for(db, key) or following for key in db.scalars(select(receivers.c.key)).all()), default=None)
+
+
 def enrol(db: Connection, keys: Collection[str]) -> None:
     """Sets the webhooks. A new one starts with the next outcome, or with what one that it replaces had yet to hear."""
     known = set(db.scalars(select(receivers.c.key)))
@@ -129,8 +171,17 @@ def put_off(db: Connection, receiver: str, numbers: Collection[int], now: float)
 
 def oldest_undelivered(db: Connection, receiver: str) -> float | None:
     """When it was stored."""
-    number = db.scalar(select(func.min(deliveries.c.sequence)).where(deliveries.c.receiver == receiver))
-    return None if number is None else float(number / 1000)
+    number = _first_for(db, receiver)
+    return None if number is None else number / 1000
+
+
+def _first_for(db: Connection, receiver: str) -> int | None:
+    number: int | None = db.scalar(select(func.min(deliveries.c.sequence)).where(deliveries.c.receiver == receiver))
+    return number
+
+
+def _stored(db: Connection, numbers: Sequence[int]) -> Iterable[int]:
+    return db.scalars(select(outcomes.c.sequence).where(outcomes.c.sequence.in_(numbers)))
 
 
 def _last(db: Connection, ids: Collection[str], erased_too: bool = True) -> dict[tuple[str, str], Outcome]:
@@ -159,9 +210,13 @@ def _store(db: Connection, news: Sequence[Outcome], now: float) -> None:
         outcome.sequence = number
     set_number(db, _SEQUENCE, news[-1].sequence)
     db.execute(outcomes.insert(), [_row(each) for each in news])
-    keys, fresh = [TOPIC, *db.scalars(select(receivers.c.key))], {"due": 0, "tries": 0}
-    rows = [{"receiver": key, "sequence": each.sequence, "item": each.id} | fresh for key in keys for each in news]
-    db.execute(deliveries.insert(), rows)
+    _await(db, [TOPIC, *db.scalars(select(receivers.c.key))], news)
+
+
+def _await(db: Connection, keys: Sequence[str], news: Sequence[Outcome]) -> None:
+    fresh = {"due": 0, "tries": 0}
+    if rows := [{"receiver": key, "sequence": each.sequence, "item": each.id} | fresh for key in keys for each in news]:
+        db.execute(insert(db, deliveries).on_conflict_do_nothing(), rows)
 
 
 def _row(outcome: Outcome) -> dict[str, Any]:

@@ -20,6 +20,12 @@ def leave_duty(db: Connection, holder: str) -> None:
     db.execute(recorder.update().filter_by(holder=holder).values(until=0))
 
 
+def lease(db: Connection) -> tuple[str, float]:
+    """Who last claimed duty, and until when."""
+    row = db.execute(select(recorder)).first()
+    return (row.holder, row.until) if row else ("", 0)
+
+
 def read_to(db: Connection) -> float:
     """The record has all that the topics had at this time."""
     return db.scalar(select(recorder.c.read_to)) or 0.0

@@ -22,8 +22,10 @@ from ooc_stream.messages.tokens import stem_for
 from ooc_stream.records import audits, decisions, erasing, events, failures, outcomes, settling, tables
 from ooc_stream.records.database import add_to, insert, number_of, set_number
 from ooc_stream.records.history import action_of
+from ooc_stream.records.outcomes import Sent
 from ooc_stream.records.terms import Terms
 from ooc_stream.records.tokens import item_named
+from ooc_stream.standing.deadlines import lapse_told
 from ooc_stream.standing.facts import FAILURE
 from ooc_stream.standing.tally import DAY, NO_LANGUAGE
 
@@ -50,6 +52,8 @@ class Recording:
     terms: Terms
     queue_only: bool = False
     """For a record that lives as long as one command: it keeps no text but those that may wait for a person."""
+    recovering: bool = False
+    """For a record that may be older than the topics. It has read the other topics, and sends nothing meanwhile."""
 
     def advance(
         self, db: Connection, stream: str, arrivals: Mapping[int, Arrival], next_offset: int, now: float
@@ -80,8 +84,7 @@ class Recording:
         changed |= self._add_judgements(db, arrivals, gone, now)
         changed |= self._add_labels(db, _of(Label, arrivals), gone, now)
         changed |= self._add_events(db, _of(Event, arrivals))
-        told = [outcome for outcome, _ in _of(Outcome, arrivals)]
-        changed |= outcomes.seen_on_topic(db, told, gone)
+        changed |= self._add_outcomes(db, arrivals, gone, now)
         settling.mark(db, changed, now)
         return changed
 
@@ -125,6 +128,19 @@ class Recording:
         first = [each for each in new if not (each[0].superseded or each[0].replaces or _is_failure(each[0]))]
         _count(db, first)
         return {verdict.id for verdict, _, _ in new} | events.adopt(db, (verdict for verdict, _, _ in first))
+
+    def _add_outcomes(
+        self, db: Connection, arrivals: Sequence[Arrival], gone: Mapping[str, float], now: float
+    ) -> set[str]:
+        if not (self.recovering and (told := [outcome for outcome, _ in _of(Sent, arrivals)])):
+            return outcomes.seen_on_topic(db, [outcome for outcome, _ in _of(Outcome, arrivals)], gone)
+        lapsed = [(each, lapse) for each in told if (lapse := lapse_told(each)) and lapse.at > gone.get(each.id, 0)]
+        for each, lapse in lapsed:
+            events.add_lapse(db, each.id, each.task, lapse, news=True)
+        forgotten = {each.id for each in told} & gone.keys()
+        return {each.id for each, _ in lapsed} | outcomes.recover(
+            db, told, gone, forgotten - events.among(db, tables.verdicts, forgotten), now
+        )
 
     def _add_labels(
         self, db: Connection, labels: list[tuple[Label, float]], gone: Mapping[str, float], now: float

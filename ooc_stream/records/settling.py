@@ -115,10 +115,11 @@ def _fold_to(db: Connection, terms: Terms, each: History, now: float, upgraded: 
     """Adds the deadlines that have passed to the history, and folds it."""
     steps = fold(each.facts)
     while steps and (lapses := _lapses(terms, steps[-1], upgraded)) and lapses[0].at <= now:
-        at = max(lapses[0].at, *(fact.at for fact in each.facts))
+        place = len(each.facts) - terms.deadlines.facts_after(lapses[0], steps)
+        at = max([lapses[0].at, *(fact.at for fact in each.facts[:place])])
         lapse = lapses[0]._replace(id=f"{lapses[0].id}-{at:.3f}", at=at)
-        events.add_lapse(db, each, lapse, news=at > upgraded)
-        each.facts.append(lapse)
+        events.add_lapse(db, each.item, each.task, lapse, news=at > upgraded)
+        each.facts.insert(place, lapse)
         each.old.update([] if at > upgraded else [lapse.id])
         steps = fold(each.facts)
     return steps

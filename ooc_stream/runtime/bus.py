@@ -66,8 +66,13 @@ def asking(at: float) -> Headers:
 
 
 def asked_at(headers: Headers) -> float | None:
-    written = dict(headers).get(ASKED_HEADER) or b""
-    return int(written) / 1000 if written.isdigit() and len(written) < 16 else None
+    milliseconds = number_in(headers, ASKED_HEADER)
+    return None if milliseconds is None else milliseconds / 1000
+
+
+def number_in(headers: Headers, name: str) -> int | None:
+    written = dict(headers).get(name) or b""
+    return int(written) if written.isdigit() and len(written) < 16 else None
 
 
 def to_ledger(item_id: str, kind: type[Ledgered], value: Payload, headers: Headers = ()) -> Out:

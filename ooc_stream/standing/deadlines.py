@@ -1,10 +1,13 @@
 """Nothing waits for ever: when each wait ends, and the fact that ends it."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 from ooc_stream.messages import Action
+from ooc_stream.messages.outcome import Outcome
 from ooc_stream.settings import Settings
-from ooc_stream.standing.facts import AppealLapsed, ReportsLapsed, ReviewLapsed
+from ooc_stream.standing.facts import FAILURE, Appealed, AppealLapsed, Reported, ReportsLapsed, ReviewLapsed
 from ooc_stream.standing.fold import Standing
 
 Lapse = ReviewLapsed | AppealLapsed | ReportsLapsed
@@ -35,3 +38,19 @@ class Deadlines(NamedTuple):
         if standing.reports_since:
             found.append(ReportsLapsed(f"late-reports-{standing.reports_since}", standing.reports_since + self.review))
         return sorted(found, key=lambda lapse: lapse.at)
+
+    def facts_after(self, lapse: Lapse, steps: Sequence[Standing]) -> int:
+        """How many of the last facts follow it. If it is noticed late, it must not end a later appeal or report."""
+        anew = {AppealLapsed: Appealed, ReportsLapsed: Reported}.get(type(lapse))
+        for place, (before, step) in enumerate(pairwise(steps), 1):
+            if type(step.cause) is anew and step.cause.at > lapse.at and lapse in self.lapses(before):
+                return len(steps) - place
+        return 0
+
+
+def lapse_told(outcome: Outcome) -> Lapse | None:
+    """The lapse that caused it, if one did. No other message tells of that."""
+    cause, at = outcome.cause_id, outcome.at.timestamp()
+    if cause.startswith(f"late-{outcome.verdict_id or FAILURE}"):
+        return ReviewLapsed(cause, at, outcome.text_hash, outcome.action)
+    return AppealLapsed(cause, at) if cause.startswith("late-") and outcome.appeal else None

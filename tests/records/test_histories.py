@@ -64,9 +64,12 @@ class World:
             step = self.draw.choices(list(STEPS), list(STEPS.values()))[0] if model.texts else "edit"
             getattr(self, step)(model)
             model.seen[step] += 1
-        Recording(self.desk).add(self.db, [Arrival(each, self.now) for each in self.arriving], self.now)
+        self.take_in([Arrival(each, self.now) for each in self.arriving])
         self.arriving = []
         self.wait(6), self.wait(seconds)
+
+    def take_in(self, arrivals):
+        Recording(self.desk).add(self.db, arrivals, self.now)
 
     def wait(self, seconds):
         self.now += seconds

@@ -3,7 +3,7 @@
 It is handed the time and knows nothing of Kafka. Its state is whole between calls, so `commit` may come at any time.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -28,6 +28,9 @@ from ooc_stream.reports.words import moment
 from ooc_stream.settings.audit import AuditSettings
 
 Kind = Literal["verdicts", "labels", "items", "followed labels"]
+
+TOPIC = "topic"
+"""Among the receivers of alerts."""
 
 _EXPIRE_AT_ONCE = 1000
 _RECENT_TEXTS = 20_000
@@ -72,6 +75,10 @@ class _Item:
 _STATE, _ITEM = TypeAdapter(State), TypeAdapter(_Item)
 
 
+def state_in(store: Store) -> State:
+    return _STATE.validate_json(saved) if (saved := store.state("audit")) else State()
+
+
 class LiveAudit:
     def __init__(
         self,
@@ -84,7 +91,7 @@ class LiveAudit:
         self.store, self.settings = store, settings
         self._tasks = tasks
         self._vocabularies = [Vocabulary.of(task, counted) for task in tasks.values()]
-        self.state = _STATE.validate_json(saved) if (saved := store.state("audit")) else State()
+        self.state = state_in(store)
         self.changed = True
         """Since the last report."""
         self.urgent = False
@@ -174,6 +181,12 @@ class LiveAudit:
             firing = [alert for alert in latest.values() if alert.state == "firing"]
             self.state.inherited = {alert.key: alert.model_copy(update={"examples": []}) for alert in firing}
 
+    def has_missed(self, published: Sequence[Alert]) -> bool:
+        """Whether the topic has gone on to alerts that this store never made, as when the store is from a backup."""
+        unsent = {alert.alert_id for _, alert in self.store.alerts_after(self.state.delivered.get(TOPIC, 0))}
+        known, sent = ({alert.alert_id for alert in alerts} for alerts in (self.store.history(), published))
+        return bool(published) and published[-1].alert_id not in known and unsent <= sent
+
     def firing(self) -> list[Alert]:
         if self.state.inherited is not None:
             return list(self.state.inherited.values())
@@ -185,8 +198,8 @@ class LiveAudit:
 
     def commit(self) -> None:
         self.store.drop_alerts(min(self.state.delivered.values(), default=0))
-        self.store.commit({"audit": _STATE.dump_json(self.state)}, self._erase)
-        self.urgent = self._erase = False
+        self._erase = not self.store.commit({"audit": _STATE.dump_json(self.state)}, self._erase)
+        self.urgent = False
 
     def _load(self, now: float) -> None:
         names = [vocabulary.name for vocabulary in self._vocabularies]

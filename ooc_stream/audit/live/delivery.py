@@ -4,13 +4,11 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from ooc_stream.audit.live.audit import LiveAudit
+from ooc_stream.audit.live.audit import TOPIC, LiveAudit
 from ooc_stream.audit.live.receivers import Receiver
 from ooc_stream.clients import webhooks
 from ooc_stream.logs import get_logger
 from ooc_stream.messages.audit import Alert, Report
-
-TOPIC = "topic"
 
 IDLE_SECONDS = 0.1
 _REPEAT_SECONDS = 60

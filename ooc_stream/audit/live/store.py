@@ -1,13 +1,14 @@
 """The live auditor's SQLite file. It holds ids, labels and groups, and never a text.
 
 One transaction is always open. `commit` ends it with the caller's state, so rows, offsets, evidence and alerts are on
-disk together or not at all.
+disk together or not at all. A lock on a file beside it keeps a second auditor out, and lets a backup read it.
 """
 
+import fcntl
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ooc_stream.errors import SetupError
 from ooc_stream.messages import text_hash
@@ -41,6 +42,19 @@ class InUse(Exception):
     """Another auditor has the file."""
 
 
+def claim(path: Path) -> BinaryIO:
+    """The store is the caller's until it closes what this returns. Raises `InUse`."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    (name := Path(f"{path}-lock")).touch(0o600)
+    lock = name.open("ab")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise InUse from None
+    return lock
+
+
 class StoredRow(NamedTuple):
     """A joined row."""
 
@@ -68,7 +82,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._lock = claim(path)
             if not path.exists():
                 path.touch(0o600)
         except OSError as error:
@@ -77,19 +91,21 @@ class Store:
         try:
             self._open()
         except BaseException:
-            self._db.close()
+            self.close()
             raise
 
     def _open(self) -> None:
         try:
-            for pragma in "locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON":
+            for pragma in "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON":
                 self._db.execute(f"PRAGMA {pragma}")
-            self._db.executescript("PRAGMA cache_size = -32000; BEGIN EXCLUSIVE; COMMIT;")
+            self._db.execute("PRAGMA cache_size = -32000")
             [version] = self._db.execute("PRAGMA user_version").fetchone()
             if not version:
                 self._db.executescript(_TABLES)
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            if (
+                error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+            ):  # An auditor of an earlier release locks the store itself.
                 raise InUse from None
             raise self.failure(error) from None
         if version > VERSION:
@@ -101,17 +117,17 @@ class Store:
     def close(self) -> None:
         """What was not committed is dropped."""
         self._db.close()
+        self._lock.close()
 
     def state(self, name: str) -> bytes | None:
         found = self._db.execute("SELECT value FROM state WHERE name = ?", [name]).fetchone()
         return found[0] if found else None
 
-    def commit(self, state: dict[str, bytes], erase: bool = False) -> None:
-        """With `erase`, what was deleted also leaves the write-ahead log."""
+    def commit(self, state: dict[str, bytes], erase: bool = False) -> bool:
+        """With `erase`, what was deleted also leaves the write-ahead log. False if a backup was in the way of that."""
         self._db.executemany("REPLACE INTO state VALUES (?, ?)", state.items())
         self._db.commit()
-        if erase:
-            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not (erase and self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0])
 
     def clear(self) -> None:
         """Drops what the topics can give again. Requests to forget, and alerts, are kept."""

@@ -92,17 +92,20 @@ class Feed:
         if joined := [name for name in sorted(recreated) if self._kinds[name] != "items"]:
             log.warning("rebuilding", cause=f"{joined[0]} is not the topic that was read before")
             audit.clear(time.time())
-        if not audit.state.last_read:
-            audit.inherit(await published_alerts(self._kafka))
-            await reader.seek_to_beginning(*parts)
+        unread = {part: max(starts[part], audit.state.last_read.get(_name(part), (-1, 0))[0] + 1) for part in parts}
+        published = await published_alerts(self._kafka)
+        if not audit.state.last_read or audit.has_missed(published):
+            audit.inherit(published)
+            for part, offset in unread.items():
+                reader.seek(part, offset)
             requests = {part: end for part, end in ends.items() if self._kinds[part.topic] != "verdicts"}
             # These go first, so that nothing forgotten is read back even for a moment.
             async for records in clients.read_until(reader, requests):
                 for request in filter(None, (request_to_forget(record.value) for record in records)):
-                    audit.forget(request.id, 0.0)
+                    audit.forget(request.id, time.time())
                 self._progress()
-        for part in parts:
-            reader.seek(part, max(starts[part], audit.state.last_read.get(_name(part), (-1, 0))[0] + 1))
+        for part, offset in unread.items():
+            reader.seek(part, offset)
 
     async def _is_as_left(self, reader: AIOKafkaConsumer, part: TopicPartition, start: int, end: int) -> bool:
         """The store does not hold a topic's id, so the last record that was read stands in for it."""

@@ -11,8 +11,8 @@ from functools import partial
 from aiohttp import web
 from aiokafka.errors import KafkaError
 
-from ooc_stream.audit.live.audit import LiveAudit
-from ooc_stream.audit.live.delivery import TOPIC, Delivery
+from ooc_stream.audit.live.audit import TOPIC, LiveAudit
+from ooc_stream.audit.live.delivery import Delivery
 from ooc_stream.audit.live.receivers import receivers
 from ooc_stream.audit.live.store import InUse, Store
 from ooc_stream.errors import SetupError, Stuck
@@ -56,9 +56,7 @@ class AuditWorker:
         if not (store := await self._open(stop)):
             return
         if not (is_loopback(self._settings.worker.host) or self._settings.worker.metrics_token):
-            log.warning(
-                "figures_withheld", fix="for fairness figures at /metrics, set OOC_WORKER__METRICS_TOKEN"
-            )
+            log.warning("figures_withheld", fix="for fairness figures at /metrics, set OOC_WORKER__METRICS_TOKEN")
         with closing(store), self._gauges.registered():
             try:
                 own, counted = self._settings.audit, self._settings.policy.categories

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
-from ooc_stream.audit.live.delivery import IDLE_SECONDS, TOPIC, Delivery
+from ooc_stream.audit.live.audit import TOPIC
+from ooc_stream.audit.live.delivery import IDLE_SECONDS, Delivery
 from ooc_stream.kafka import clients
 from ooc_stream.kafka.auditor.feed import published_alerts
 from ooc_stream.kafka.topics import topic

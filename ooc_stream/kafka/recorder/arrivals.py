@@ -12,20 +12,21 @@ from ooc_stream.messages.audit import Alert, Decided, Report
 from ooc_stream.messages.decision import Decision
 from ooc_stream.messages.event import Event
 from ooc_stream.messages.fields import MAX_NAME_CHARS
-from ooc_stream.messages.outcome import Outcome
 from ooc_stream.messages.place import in_milliseconds
+from ooc_stream.records.outcomes import Sent
 from ooc_stream.records.recording import Arrival, Recordable, Tombstone
-from ooc_stream.runtime.bus import asked_at
+from ooc_stream.runtime.bus import asked_at, number_in
 
 HISTORY_TOPICS = ("items", "labels", "decisions", "events", "verdicts", "traces", "dead-letters")
 """Of the items only the requests to forget are kept, which must not wait behind a backlog at intake."""
 TOPICS = (*HISTORY_TOPICS, "outcomes", "alerts", "audit")
+AWAITED_HEADER = "ooc-awaited"
+"""On an outcome: the lowest sequence number that a webhook had yet to accept. A restored record goes on from there."""
 
-_KINDS: dict[str, type[Trace | DeadLetter | Decision | Outcome | Alert | Report]] = {
+_KINDS: dict[str, type[Trace | DeadLetter | Decision | Alert | Report]] = {
     "traces": Trace,
     "dead-letters": DeadLetter,
     "decisions": Decision,
-    "outcomes": Outcome,
     "alerts": Alert,
     "audit": Report,
 }
@@ -57,6 +58,10 @@ def _message(name: str, record: ConsumerRecord, main_task: str, at: float) -> Re
         event = validate(Event, decode(record.value))
         event.event_id = event.event_id or f"{record.partition} {record.offset} {record.timestamp}"
         return event
+    if name == "outcomes":
+        sent = Sent.model_validate_json(record.value)
+        sent.first_awaited = number_in(record.headers, AWAITED_HEADER)
+        return sent
     if name != "verdicts":
         return _KINDS[name].model_validate_json(record.value)
     try:

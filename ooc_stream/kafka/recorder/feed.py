@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -45,8 +45,10 @@ class Feed:
         """About how many records there are to read."""
         return sum(end - start for start, end in (await self._stretches()).values())
 
-    async def catch_up(self, progress: Callable[[], None] = lambda: None) -> None:
+    async def catch_up(self, progress: Callable[[], None] = lambda: None, only: Collection[str] = ()) -> None:
+        """Of all its topics, or only of those that are named."""
         stretches, skipped = await self._stretches(), Skipped()
+        stretches = {part: each for part, each in stretches.items() if not only or self._names[part.topic] in only}
         for part, (start, _) in stretches.items():
             self._reader.seek(part, start)
         ends, waiting = {part: end for part, (_, end) in stretches.items()}, []

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 
 from ooc_stream.kafka import clients, topics
 from ooc_stream.kafka.admin.layout import layout_of
+from ooc_stream.kafka.recorder.arrivals import AWAITED_HEADER
 from ooc_stream.kafka.recorder.feed import feeding
 from ooc_stream.messages import Label
 from ooc_stream.messages.decision import Decision
@@ -19,13 +20,14 @@ from ooc_stream.records import decisions, outcomes
 from ooc_stream.records.database import Record
 from ooc_stream.records.recording import Recording
 from ooc_stream.records.terms import Terms
+from ooc_stream.runtime.bus import Headers
 from ooc_stream.settings.kafka import KafkaSettings
 
 _TRANSACTION_SECONDS = 10
 """After a kill, the topics' readers wait for so long at most."""
 _AT_ONCE = 500
 
-Send = Callable[[Mapping[str, Sequence[Decision | Label | Outcome]]], Awaitable[None]]
+Send = Callable[[Mapping[str, Sequence[Decision | Label | Outcome]], Headers], Awaitable[None]]
 
 
 async def require_topic(kafka: KafkaSettings, name: str) -> None:
@@ -39,7 +41,7 @@ async def send_decisions(record: Record, terms: Terms, kafka: KafkaSettings) -> 
     """Returns how many went out."""
     async with sending(record, terms, kafka, "decisions") as send:
         outgoing = await record.write(decisions.start_sending, terms, time.time())
-        await send({"decisions": outgoing.decisions, "labels": outgoing.labels})
+        await send({"decisions": outgoing.decisions, "labels": outgoing.labels}, ())
     await record.write(decisions.finish_sending, outgoing)
     return len(outgoing.decisions)
 
@@ -47,7 +49,8 @@ async def send_decisions(record: Record, terms: Terms, kafka: KafkaSettings) -> 
 async def send_outcomes(record: Record, terms: Terms, send: Send) -> int:
     """Sends a part of those that wait, and returns how many."""
     if due := await record.read(outcomes.due, terms, outcomes.TOPIC, _AT_ONCE, time.time()):
-        await send({"outcomes": due})
+        awaited = await record.read(outcomes.first_awaited)
+        await send({"outcomes": due}, [(AWAITED_HEADER, b"%d" % awaited)] if awaited else ())
         await record.write(outcomes.delivered, outcomes.TOPIC, [each.sequence for each in due])
     return len(due)
 
@@ -56,10 +59,15 @@ async def send_outcomes(record: Record, terms: Terms, send: Send) -> int:
 async def sending(record: Record, terms: Terms, kafka: KafkaSettings, name: str) -> AsyncIterator[Send]:
     """Takes over as the one sender of a topic. Each call of what it gives is one transaction."""
 
-    async def send(batches: Mapping[str, Sequence[Decision | Label | Outcome]]) -> None:
+    async def send(batches: Mapping[str, Sequence[Decision | Label | Outcome]], headers: Headers) -> None:
         await producer.begin_transaction()
         deliveries = [
-            await producer.send(topics.topic(kafka, name), message.model_dump_json().encode(), message.id.encode())
+            await producer.send(
+                topics.topic(kafka, name),
+                message.model_dump_json().encode(),
+                message.id.encode(),
+                headers=list(headers),
+            )
             for name, messages in batches.items()
             for message in messages
         ]

@@ -16,6 +16,7 @@ from ooc_stream.kafka.recorder import outbox
 from ooc_stream.kafka.recorder.arrivals import TOPICS
 from ooc_stream.kafka.recorder.feed import feeding
 from ooc_stream.kafka.recorder.lookup import record_of
+from ooc_stream.kafka.recorder.recovery import recover
 from ooc_stream.kafka.recorder.webhook import Webhook
 from ooc_stream.logs import get_logger
 from ooc_stream.policy.task import Task
@@ -31,6 +32,8 @@ _BEAT_SECONDS = 0.5
 _EXPIRY_SECONDS = 5.0
 _COUNT_SECONDS = 5.0
 
+_Part = Callable[[Record], Awaitable[None]]
+
 log = get_logger()
 
 
@@ -45,6 +48,8 @@ class RecorderService:
         """Wakes each receiver's sender."""
         self._name = uuid.uuid4().hex
         self._read_to = self._count_at = 0.0
+        self._recovered: int | None = None
+        """The generation of the record that has been brought level with the topics in this spell of duty."""
         self.ready = False
         """Whether it can reach the record and has room there, on duty or not."""
 
@@ -58,20 +63,19 @@ class RecorderService:
 
     async def _stand_by(self) -> None:
         record, parts = await record_of(self._settings), list[asyncio.Task[None]]()
-        lease = self._settings.kafka.session_timeout.total_seconds()
+        lease, until = self._settings.kafka.session_timeout.total_seconds(), 0.0
         try:
             await asyncio.to_thread(record.migrate)
             while True:
-                now = time.time()
-                on_duty = await record.write(
-                    presence.claim_duty, self._name, self._spare, now, now + lease, self._read_to
-                )
+                # Another recorder has taken over, or the database has been put back to an earlier time.
+                if await record.read(presence.lease) != (self._name, until):
+                    await end(parts)
+                    parts, self._read_to, self._recovered = [], 0.0, None
+                until = (now := time.time()) + lease
+                on_duty = await record.write(presence.claim_duty, self._name, self._spare, now, until, self._read_to)
                 if on_duty and not parts:
                     log.info("recording", record=record.place)
                     parts = [_start(name, partial(work, record)) for name, work in self._parts().items()]
-                elif parts and not on_duty:
-                    await end(parts)
-                    parts = []
                 self.ready = record.has_room()
                 await self._measure(record)
                 await asyncio.sleep(min(2 * _BEAT_SECONDS, lease / 3))
@@ -92,10 +96,17 @@ class RecorderService:
                     await feed.catch_up()
                     await asyncio.sleep(2 * _BEAT_SECONDS)
 
-    def _parts(self) -> dict[str, Callable[[Record], Awaitable[None]]]:
+    def _parts(self) -> dict[str, _Part]:
         """Each fails and starts again by itself, so a receiver that is down delays nothing else."""
-        own = {"reading": self._read, "undo": self._release, "decisions": self._send, "expiry": self._expire}
-        return own | {"outcomes": self._tell} | {each.name: partial(self._post, each) for each in self._webhooks}
+        senders: dict[str, _Part] = {"undo": self._release, "decisions": self._send, "outcomes": self._tell}
+        senders |= {each.name: partial(self._post, each) for each in self._webhooks}
+        own: dict[str, _Part] = {"reading": self._read, "expiry": self._expire}
+        return own | {name: partial(self._once_recovered, send) for name, send in senders.items()}
+
+    async def _once_recovered(self, send: _Part, record: Record) -> None:
+        while self._recovered != record.generation:
+            await asyncio.sleep(0.05)
+        await send(record)
 
     async def _read(self, record: Record) -> None:
         loop, kafka = asyncio.get_running_loop(), self._settings.kafka
@@ -114,6 +125,11 @@ class RecorderService:
                     record.require_room()
                     deadline.reschedule(loop.time() + self._patience)
 
+                generation = record.generation
+                # Without room nothing can be read, and the moderators' decisions must still go out.
+                if self._recovered != generation and record.has_room():
+                    await recover(record, self._terms, kafka, progress)
+                self._recovered = generation
                 while True:
                     progress()
                     began = time.time()

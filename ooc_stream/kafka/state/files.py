@@ -8,8 +8,10 @@ from ooc_stream.kafka import clients
 from ooc_stream.messages import text_hash
 from ooc_stream.settings import Settings
 
+Kind = Literal["record", "audit"]
 
-async def state_file(settings: Settings, kind: Literal["audit", "record"]) -> Path:
+
+async def state_file(settings: Settings, kind: Kind) -> Path:
     """Each cluster and prefix has its own."""
     kafka = settings.kafka
     async with clients.admin(kafka) as admin:
