@@ -1,23 +1,30 @@
 """Finds a model's files: in a folder, in Hugging Face's cache or, only if the cache lacks them, on its hub.
 
-So a model that has run once starts with no network, and its weights do not change by themselves.
+So a model that has run once starts with no network, and its weights do not change by themselves. Whatever
+asks the hub has a time limit, since its client would try for many minutes, or for ever.
 """
 
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from hashlib import file_digest, sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import orjson
 
 from ooc_stream.errors import SetupError
 from ooc_stream.logs import get_logger
 
+T = TypeVar("T")
+
 CARD = "README.md"
 
+_SLOWEST_BYTES_A_SECOND = 500_000
 _INSTALLED = Path(sys.prefix, "share", "huggingface")
 """A second cache, which is only read. The image keeps the built-in model's public encoder there."""
 _VOCABULARY = re.compile(r"tokenizer\.json|vocab\.(?:txt|json)|[^/]+\.(?:model|spm)")
@@ -59,11 +66,19 @@ def fetch(repo: str, file: str, revision: str | None = None) -> Path:
     """One file of a model on the hub. Raises `SetupError`."""
     import huggingface_hub as hub
 
-    with _asking(repo):
+    def size() -> int:
+        """Unlike a download, this tries once. If the hub answers with an error, the download deals with that."""
+        with suppress(hub.errors.HfHubHTTPError):
+            return hub.get_hf_file_metadata(hub.hf_hub_url(repo, file, revision=revision)).size or 0
+        return 0
+
+    with suppress(ValueError, OSError):  # A malformed name or an unreadable cache fails again below, with advice.
         if held := cached(repo, file, revision):
             return held
-        log.info("downloading", model=repo, file=file)
-        return Path(hub.hf_hub_download(repo, file, revision=revision))
+    seconds = _ask(repo, size, hub.constants.HF_HUB_ETAG_TIMEOUT) / _SLOWEST_BYTES_A_SECOND
+    log.info("downloading", model=repo, file=file)
+    download = partial(hub.hf_hub_download, repo, file, revision=revision)
+    return Path(_ask(repo, download, seconds + 6 * hub.constants.HF_HUB_DOWNLOAD_TIMEOUT))
 
 
 def gather(name: str, choose: Choose) -> Files:
@@ -78,8 +93,7 @@ def gather(name: str, choose: Choose) -> Files:
     # The weights are fetched last, so a download that was cut off does not pass for a whole one.
     if not (any(map(_VOCABULARY.fullmatch, held)) and (chosen := choose(folder, held))):
         commit = folder.name
-        with _asking(repo):
-            offered = hub.list_repo_files(repo, revision=commit)
+        offered = _ask(repo, partial(hub.list_repo_files, repo, revision=commit), hub.constants.HF_HUB_ETAG_TIMEOUT)
         for file in {*_descriptions(offered), CARD}.intersection(offered):
             fetch(repo, file, commit)
         for file in reversed(chosen := choose(folder, offered)):
@@ -124,18 +138,27 @@ def _descriptions(names: Iterable[str]) -> list[str]:
     return [name for name in names if _VOCABULARY.fullmatch(name) or _SETTINGS.fullmatch(name)]
 
 
-@contextmanager
-def _asking(repo: str) -> Iterator[None]:
+def _ask(repo: str, question: Callable[[], T], seconds: float) -> T:
+    """A download that has run out of time goes on in its thread, so a later try may find the file."""
     import huggingface_hub as hub
 
+    def work() -> None:
+        try:
+            answer.set_result(question())
+        except Exception as error:
+            answer.set_exception(error)
+
     hub.logging.set_verbosity_error()
+    answer: Future[T] = Future()
+    threading.Thread(target=work, name="hub", daemon=True).start()
     try:
-        yield
+        return answer.result(seconds)
     except hub.errors.RevisionNotFoundError:
         raise SetupError(f"{repo!r} has no such revision; after the @, give a commit's whole hash or a tag") from None
     # The library passes on the errors of whichever HTTP client its release uses.
     except Exception as error:
         raise SetupError(
-            f"cannot get the model {repo!r} ({type(error).__name__}); check its spelling, the network, the room on the "
-            "disk and, for a private one, HF_TOKEN; or name a folder that holds its config.json, tokenizer and weights"
+            f"cannot get the model {repo!r} ({type(error).__name__}), which is not in {hub.constants.HF_HUB_CACHE}; "
+            "check its spelling, the network, the room on the disk and, for a private one, HF_TOKEN; with no network, "
+            "run it once on another machine and copy that one's HF_HOME"
         ) from None

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import sys
 import threading
 
 import pytest
@@ -11,11 +12,13 @@ from ooc_stream import Pipeline
 from ooc_stream.errors import SetupError
 from ooc_stream.predictors.builtin import CATEGORIES, WINDOW, classifier
 from ooc_stream.predictors.builtin.blinding import blinded
-from ooc_stream.predictors.builtin.classifier import ENGLISH, WEIGHTS
+from ooc_stream.predictors.builtin.classifier import ENGLISH, MULTILINGUAL, WEIGHTS
 from ooc_stream.predictors.builtin.network import Network
 from ooc_stream.predictors.builtin.windows import windows
 from tests.support.deployment import Deployment, ask
 from tests.support.disguises import FONTS
+from tests.support.processes import ROOT
+from tests.support.tools import need, unavailable
 
 THREAT = "I am going to hunt you down and stab you."
 GERMAN_THREAT = "Ich werde dich finden und ich werde dich umbringen, das schwöre ich dir."
@@ -165,15 +168,29 @@ def test_the_weights_are_small_plain_tensors():
     assert sum(file.stat().st_size for file in WEIGHTS.iterdir()) < 50e6
 
 
+def run_with_no_network(processes, items, env):
+    """In a network namespace of its own, which has no interface and so no DNS."""
+    cut_off = need("unshare"), "--net", "--map-root-user"
+    if processes.spawn(*cut_off, "true").wait():
+        unavailable("this user may not make a network namespace")
+    ran = processes.spawn(*cut_off, sys.executable, "-m", "ooc_stream", "run", items, env=env, cwd=processes.folder)
+    ran.wait()
+    return ran, {each["id"]: each for each in map(json.loads, ran.stdout.splitlines())}
+
+
+def test_with_no_network_other_languages_are_judged_from_a_prepared_cache(processes):
+    Network.is_held(MULTILINGUAL) or Network(MULTILINGUAL)
+    _, verdicts = run_with_no_network(processes, ROOT / "examples/languages.jsonl", {})
+    assert {name: each["prediction"] for name, each in verdicts.items()} == {"es": "toxic", "de": "non-toxic"}
+
+
 def test_with_no_network_english_is_judged_and_other_languages_wait_for_a_person(processes, tmp_path):
     (tmp_path / "torch.py").write_text("raise ImportError")
     (items := tmp_path / "items.csv").write_text(f"id,text\nen,{THREAT}\nes,Eres un idiota y te voy a matar mañana.\n")
-    env = {"HF_HOME": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
-    ran = processes.run("run", items, env=env, cwd=tmp_path)
-    verdicts = {each["id"]: each for each in map(json.loads, ran.stdout.splitlines())}
+    ran, verdicts = run_with_no_network(processes, items, {"HF_HOME": str(tmp_path / "empty")})
     assert verdicts["en"]["prediction"] == "toxic"
     assert (verdicts["es"]["action"], verdicts["es"]["reason"]) == ("review", "unreadable_language")
-    assert "only English can be read" in ran.stderr
+    assert "only English can be read" in ran.stderr and "HF_HOME" in ran.stderr and "downloading" not in ran.stderr
 
 
 @pytest.fixture
