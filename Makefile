@@ -12,7 +12,9 @@ install: $(VENV)/.dev
 # Also the embedded model, and a real server for it. The tests that need these skip without them.
 install-all: $(VENV)/.all
 
+# It first fetches the built-in model's public encoder (480 MB, once), so that no test depends on which other ran first.
 test: $(VENV)/.dev
+	$(BIN)/ooc-stream run examples/languages.jsonl >/dev/null
 	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/python -m pytest -ra $(PYTEST_ARGS)
 
 # Builds the image and runs it. It needs root, podman, runc, catatonit, buildah and debootstrap, and takes some minutes.
@@ -47,7 +49,7 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@touch $@
 
 $(VENV)/.onnx: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "The first run downloads the libraries, and 438 MB for toxic-bert."
+	@echo "The first run installs the libraries, which takes a minute or so."
 	$(INSTALL) --editable ".[onnx]"
 	@touch $@
 

@@ -23,6 +23,7 @@ TRIED = 500
 
 async def measure(rig, report):
     history, copies, commands, recorder = await History.of(rig.size(4000, 500)), rig.size(250, 2), [], []
+    backups = []
     async with (
         trial(rig, "dead-letters") as live,
         trial(rig, "dead-letters", kafka={"shadow_of": live.settings.kafka.topic_prefix}) as shadow,
@@ -46,6 +47,11 @@ async def measure(rig, report):
                     costs = await asyncio.to_thread(_commands, live, shadow, own, rig.folder / "meter")
                     commands.append([f"{name}, {history.count * times:,}", *costs])
                     note(commands[-1])
+                    if not server:
+                        record.close()
+                        costs = await asyncio.to_thread(_backed_up, live, own, rig.folder)
+                        backups.append([f"{history.count * times:,}", *costs])
+                        note(backups[-1])
     report.table(
         "Commands that read the record",
         f"CPU seconds of the command, with {history.count // EVERY} items waiting and a shadow of {TRIED} verdicts. "
@@ -53,6 +59,12 @@ async def measure(rig, report):
         "`rejudge` finds nothing, so its figures are those of its search.",
         ["Record, verdicts", "`explain`", "`review export`", "`compare`", "`rejudge --since`", "`rejudge --version`"],
         commands,
+    )
+    report.table(
+        "Backups of a record in SQLite",
+        "CPU seconds of the command. The topics hold nothing that the backup lacks.",
+        ["Verdicts", "MB", "`backup`", "`restore`"],
+        backups,
     )
     report.table(
         "The recorder",
@@ -87,19 +99,25 @@ def _grow(record, copies):
 
 
 def _commands(live, shadow, own, meter):
-    costs = []
-    rejudgements = [(live, "rejudge", "--since", "400d", "--until", "399d"), (live, "rejudge", "--version", "none")]
-    for run, *command in (
-        (live, "explain", History.id(7)),
-        (live, "review", "export"),
-        (shadow, "compare"),
-        *rejudgements,
-    ):
-        metered = sys.executable, "-S", ROOT / "benchmarks/meter.py", meter, sys.executable, "-m", "ooc_stream"
-        process = run.processes.spawn(*metered, *command, env=run.environment | own, cwd=ROOT)
-        assert process.wait(600) == 0 and (process.stdout or "sent 0" in process.stderr), process.stderr
-        costs.append(f"{float(meter.read_text().split()[1]):.2f}")
+    commands = [(live, "explain", History.id(7)), (live, "review", "export"), (shadow, "compare")]
+    commands += [(live, "rejudge", "--since", "400d", "--until", "399d"), (live, "rejudge", "--version", "none")]
+    return [_cost(run, command, own, meter) for run, *command in commands]
+
+
+def _backed_up(live, own, folder):
+    backup = _cost(live, ["backup", folder / "backups"], own, folder / "meter")
+    [file] = (folder / "backups").iterdir()
+    costs = [f"{file.stat().st_size / 1e6:,.0f}", backup, _cost(live, ["restore", file], own, folder / "meter")]
+    for each in (file, *folder.glob("recorded/replaced/*")):
+        each.unlink()
     return costs
+
+
+def _cost(run, command, own, meter):
+    metered = sys.executable, "-S", ROOT / "benchmarks/meter.py", meter, sys.executable, "-m", "ooc_stream"
+    process = run.processes.spawn(*metered, *command, env=run.environment | own, cwd=ROOT)
+    assert process.wait(600) == 0 and (process.stdout or "sent 0" in process.stderr), process.stderr
+    return f"{float(meter.read_text().split()[1]):.2f}"
 
 
 def _record(message, item=None):

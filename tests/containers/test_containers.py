@@ -83,7 +83,10 @@ def test_every_service_works_confined_and_a_kill_loses_nothing(
         moderator = Visitor(urls["console"])
         assert "Ana" in moderator.post("/sign-in", {"token": SECRET}).text
         eventually(lambda: "Comments judged341" in moderator.get("/").text, PATIENCE)
+        backups = {name: containers.run(name, "backup", "backups").strip() for name in ("recorder", "auditor")}
         assert {name: containers.stop(name) for name in SERVICES} == dict.fromkeys(SERVICES, 0)
+        for name, backup in backups.items():
+            assert "restored" in containers.run(name, "restore", backup)
 
 
 def test_the_image_runs_toxic_bert_without_pytorch(image, processes):

@@ -32,6 +32,23 @@ class Containers:
             podman("volume", "rm", "--force", *self._volumes)
 
     def up(self, name, *options, command=None, network="host"):
+        self._made.append(container := self.name(name))
+        flags = self._flags(name, network)
+        podman(
+            "create",
+            f"--name={container}",
+            *flags,
+            *options,
+            self._image,
+            *(command or self._services[name]["command"]),
+        )
+        return self.start(name)
+
+    def run(self, name, *command):
+        """As `docker compose run`. Gives its output."""
+        return podman("run", "--rm", *self._flags(name, "host"), self._image, *command)
+
+    def _flags(self, name, network):
         service = self._services[name]
         # Podman, unlike Docker, would add places to write and pass this machine's proxy on.
         flags = [f"--network={network}", "--read-only-tmpfs=false", "--http-proxy=false", "--pull=never", *LIMITS]
@@ -42,9 +59,7 @@ class Containers:
         for key, value in service["environment"].items():
             if value is not None:
                 flags.append(f"--env={key}={self._ports[name, value] if key.endswith('PORT') else self._here(value)}")
-        self._made.append(container := self.name(name))
-        podman("create", f"--name={container}", *flags, *options, self._image, *(command or service["command"]))
-        return self.start(name)
+        return flags
 
     def start(self, name):
         """Again, with the volumes that it had."""
