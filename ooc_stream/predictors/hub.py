@@ -65,27 +65,28 @@ def cached(repo: str, file: str, revision: str | None = None) -> Path | None:
 def fetch(repo: str, file: str, revision: str | None = None) -> Path:
     """One file of a model on the hub. Raises `SetupError`."""
     import huggingface_hub as hub
+    from huggingface_hub import constants, errors
 
     def size() -> int:
         """Unlike a download, this tries once. If the hub answers with an error, the download deals with that."""
-        with suppress(hub.errors.HfHubHTTPError):
+        with suppress(errors.HfHubHTTPError):
             return hub.get_hf_file_metadata(hub.hf_hub_url(repo, file, revision=revision)).size or 0
         return 0
 
     with suppress(ValueError, OSError):  # A malformed name or an unreadable cache fails again below, with advice.
         if held := cached(repo, file, revision):
             return held
-    seconds = _ask(repo, size, hub.constants.HF_HUB_ETAG_TIMEOUT) / _SLOWEST_BYTES_A_SECOND
+    seconds = _ask(repo, size, constants.HF_HUB_ETAG_TIMEOUT) / _SLOWEST_BYTES_A_SECOND
     log.info("downloading", model=repo, file=file)
     download = partial(hub.hf_hub_download, repo, file, revision=revision)
-    return Path(_ask(repo, download, seconds + 6 * hub.constants.HF_HUB_DOWNLOAD_TIMEOUT))
+    return Path(_ask(repo, download, seconds + 6 * constants.HF_HUB_DOWNLOAD_TIMEOUT))
 
 
 def gather(name: str, choose: Choose) -> Files:
     """The files of a folder, or of `owner/model` or `owner/model@revision`. There may be no weights to choose."""
     if (folder := Path(name).expanduser()).is_dir():
         return Files(folder, [folder / file for file in choose(folder, _listing(folder))])
-    import huggingface_hub as hub
+    from huggingface_hub import constants, list_repo_files
 
     repo, revision = parted(name)
     folder = fetch(repo, "config.json", revision).parent
@@ -93,7 +94,7 @@ def gather(name: str, choose: Choose) -> Files:
     # The weights are fetched last, so a download that was cut off does not pass for a whole one.
     if not (any(map(_VOCABULARY.fullmatch, held)) and (chosen := choose(folder, held))):
         commit = folder.name
-        offered = _ask(repo, partial(hub.list_repo_files, repo, revision=commit), hub.constants.HF_HUB_ETAG_TIMEOUT)
+        offered = _ask(repo, partial(list_repo_files, repo, revision=commit), constants.HF_HUB_ETAG_TIMEOUT)
         for file in {*_descriptions(offered), CARD}.intersection(offered):
             fetch(repo, file, commit)
         for file in reversed(chosen := choose(folder, offered)):
@@ -140,7 +141,7 @@ def _descriptions(names: Iterable[str]) -> list[str]:
 
 def _ask(repo: str, question: Callable[[], T], seconds: float) -> T:
     """A download that has run out of time goes on in its thread, so a later try may find the file."""
-    import huggingface_hub as hub
+    from huggingface_hub import constants, errors, logging
 
     def work() -> None:
         try:
@@ -148,17 +149,17 @@ def _ask(repo: str, question: Callable[[], T], seconds: float) -> T:
         except Exception as error:
             answer.set_exception(error)
 
-    hub.logging.set_verbosity_error()
+    logging.set_verbosity_error()
     answer: Future[T] = Future()
     threading.Thread(target=work, name="hub", daemon=True).start()
     try:
         return answer.result(seconds)
-    except hub.errors.RevisionNotFoundError:
+    except errors.RevisionNotFoundError:
         raise SetupError(f"{repo!r} has no such revision; after the @, give a commit's whole hash or a tag") from None
     # The library passes on the errors of whichever HTTP client its release uses.
     except Exception as error:
         raise SetupError(
-            f"cannot get the model {repo!r} ({type(error).__name__}), which is not in {hub.constants.HF_HUB_CACHE}; "
+            f"cannot get the model {repo!r} ({type(error).__name__}), which is not in {constants.HF_HUB_CACHE}; "
             "check its spelling, the network, the room on the disk and, for a private one, HF_TOKEN; with no network, "
             "run it once on another machine and copy that one's HF_HOME"
         ) from None

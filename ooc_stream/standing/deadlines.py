@@ -12,6 +12,8 @@ from ooc_stream.standing.fold import Standing
 
 Lapse = ReviewLapsed | AppealLapsed | ReportsLapsed
 
+_OPENED_BY: dict[type, type] = {AppealLapsed: Appealed, ReportsLapsed: Reported}
+
 
 class Deadlines(NamedTuple):
     """In seconds."""
@@ -41,9 +43,9 @@ class Deadlines(NamedTuple):
 
     def facts_after(self, lapse: Lapse, steps: Sequence[Standing]) -> int:
         """How many of the last facts follow it. If it is noticed late, it must not end a later appeal or report."""
-        anew = {AppealLapsed: Appealed, ReportsLapsed: Reported}.get(type(lapse))
         for place, (before, step) in enumerate(pairwise(steps), 1):
-            if type(step.cause) is anew and step.cause.at > lapse.at and lapse in self.lapses(before):
+            opens_anew = type(step.cause) is _OPENED_BY.get(type(lapse))
+            if opens_anew and step.cause.at > lapse.at and lapse in self.lapses(before):
                 return len(steps) - place
         return 0
 
