@@ -115,7 +115,7 @@ def _forget(parser: ArgumentParser) -> None:
     parser.add_argument("--wait", type=float, default=15, metavar="SECONDS", help="for vote to confirm (default: 15)")
 
 
-@_command("copy this machine's record and auditor's store, while all runs", flags.kafka)
+@_command("copy this machine's record and auditor's store, while they are in use", flags.kafka)
 def _backup(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="each copy is a new file there, named by its time")
 
