@@ -1,7 +1,8 @@
 """Reads a text with a task's cue lists: each passage with the lexicons of its own languages."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
+from hashlib import blake2b
 from threading import Lock
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from ooc_stream.mentions.lexicons import ENGLISH, GRAMMAR, LANGUAGES, lexicon, m
 from ooc_stream.mentions.words import Span, Words, phrase
 
 _MOST_READERS = 64
+_REMEMBERED_HITS = 20_000
 
 
 class Reading(NamedTuple):
@@ -66,8 +68,9 @@ class Reader:
         self._contexts = {GRAMMAR: [GRAMMAR]}
         for context, cues in self._built_in.items():
             self._contexts.setdefault(str(cues.attribute), []).append(context)
-        # The checks on a rewrite ask about it and its source several times in a row.
-        self.read = lru_cache(maxsize=4)(lambda text: self.read_words(Words.of(text)))
+        # Each step of judging or calibrating asks about the same texts again. The memory holds only their digests.
+        memory = LRUCache[bytes, Reading](_REMEMBERED_HITS, _size)
+        self.read = cached(memory, _digest, Lock())(lambda text: self.read_words(Words.of(text)))
 
     def read_words(self, words: Words) -> Reading:
         english = self._english.hits(words, Doubt.NONE, in_english=True)
@@ -121,6 +124,15 @@ class Reader:
     @cached_property
     def _names(self) -> list[tuple[str, str, tuple[str, ...]]]:
         return [(context, group, phrase(group)) for context, cues in self._built_in.items() for group in cues.groups]
+
+
+def _size(reading: Reading) -> int:
+    """Even of the largest a few must fit, since those cost most to read again."""
+    return min(1 + len(reading.hits) + len(reading.foreign), _REMEMBERED_HITS // 4)
+
+
+def _digest(text: str) -> bytes:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
 def _merged(searches: list[_Search]) -> list[Hit]:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import time
 from functools import cache
+from itertools import count
 
 import pytest
 from hypothesis import example, given, settings
@@ -37,6 +38,7 @@ PIECES = [
     ],
     *["http://", "www.", "```", "<think>", "rewrite", "toxic "],
 ]
+NUMBERS = count()
 GROWTH = 10
 
 
@@ -82,7 +84,8 @@ async def seconds(text, recipe, models):
 @example(opening="", unit="her black ")
 def test_ten_times_the_text_costs_about_ten_times_as_much(transform, models, opening, unit):
     def cost(size):
-        text = f"My text {opening}{unit * ((size - 40) // len(unit))} Muslim"
+        # The number keeps it from being one that has been read before.
+        text = f"My text {next(NUMBERS)} {opening}{unit * ((size - 50) // len(unit))} Muslim"
         return asyncio.run(seconds(text, recipe_with(transform), models))
 
     gc.disable()

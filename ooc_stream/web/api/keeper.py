@@ -58,7 +58,8 @@ class Keeper:
                 call.headers |= {"OOC-Checked": "false"} if recorded is None else {}
                 # With no queue, nobody would ever decide what was late once, so its next request is judged anew.
                 remember = not call.private and bool(self._outbox or not trace.verdict.unprotected)
-                before[key] = self._lately.get(key := (item, trace.verdict.task), _Lately())
+                key = item, trace.verdict.task
+                before[key] = self._lately.get(key, _Lately())
                 answer, trace = self._stand(trace, recorded or [], remember)
             answers.append(answer)
             messages += [(item, trace), *((item, label) for label in labels)]
