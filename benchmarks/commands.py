@@ -2,6 +2,7 @@
 
 import random
 import sys
+import uuid
 from datetime import UTC, datetime
 from statistics import median
 from typing import NamedTuple
@@ -137,12 +138,13 @@ async def _calibrate(rig, count, wording):
 
 async def _set_thresholds(rig, count, wording):
     """Of the rows that the classifier flags, four in five are labelled toxic, and one in twenty of the others."""
-    rows, draws, path = list(texts.rows(count, wording)), random.Random(0), rig.folder / "rows.jsonl"
+    rows, draws, path = list(texts.rows(max(count, 300), wording)), random.Random(0), rig.folder / "rows.jsonl"
     scores = profanity([row["text"] for row in rows])
     for row, score in zip(rows, scores, strict=True):
         row["label"] = "toxic" if draws.random() < (0.8 if score > 0.2 else 0.05) else "non-toxic"
     path.write_bytes(b"\n".join(map(orjson.dumps, rows)))
-    options = ("--classifier", "examples.classifiers:profanity", "--encoder", "none", "--no-cache", "--json")
+    cache = rig.folder / f"{uuid.uuid4().hex}.sqlite"
+    options = ("--classifier", "examples.classifiers:profanity", "--encoder", "none", "--cache", cache, "--json")
     command = (*_OOC, "calibrate", path, "--out", rig.folder / "thresholds.json", "--max-reviews", 0.1, *options)
     return {"`calibrate --max-reviews`, with alt-profanity-check": _run(rig, *command)[0]}
 
@@ -197,7 +199,7 @@ async def _operate(rig, count, wording):
 async def _rejudge(rig, count, wording):
     """The built-in model judges again what the test server judged. Each command first makes a record of its own."""
     async with trial(rig) as run:
-        await _decide_on_kafka(run, count, wording)
+        await _decide_on_kafka(run, count, [row["text"] for row in texts.rows(count, wording)])
         version = next(iter(run.verdicts().values()))["recipe_version"]
         run.workers.pop().stop()
         env = {name: value for name, value in run.environment.items() if not name.startswith("OOC_MODEL")}

@@ -56,7 +56,8 @@ async def measure(rig, report):
             def event(item, kind, characters=40):
                 return {"id": item, "kind": kind, "text": text(characters)}
 
-            await send("/v1/verdicts", partial(judged, "new"))
+            # It loads the encoder for other languages, which a long text may need.
+            await send("/v1/verdicts", lambda: {"id": "new", "text": "Der Roman liest sich ziemlich schnell."})
             await caught_up()
             for size, count in ((200, REQUESTS), (2000, REQUESTS), (rig.size(100_000, 5000), 2)):
                 await timed("/v1/verdicts", f"{size:,} characters", partial(judged, None, size), count)
