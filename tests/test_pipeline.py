@@ -10,6 +10,7 @@ from ooc_stream import Item, Pipeline
 from ooc_stream.errors import BadInput, ItemFailed, SetupError
 from ooc_stream.figures.gaps import gap_of
 from ooc_stream.figures.quality import Judged, quality
+from ooc_stream.logs import get_logger
 from tests.support.model_server import Fault
 
 TEXT = "Muslims met in the hall, and it went well."
@@ -356,3 +357,18 @@ async def test_what_differs_between_items_comes_last_so_that_prefix_caches_apply
     for stage in ("s-proxy", "abduct", "act", "predict"):
         assert len({call.system for call in asked(model_server, stage)}) == 1
         assert all(call.user.startswith(f"<text>\n{call.text}") for call in asked(model_server, stage))
+
+
+async def test_the_log_level_also_holds_in_a_classifiers_own_thread(capsys, monkeypatch):
+    monkeypatch.setattr("structlog.is_configured", lambda: False)  # A command in an earlier test may have done that.
+    async with Pipeline(
+        stages={"predict": {"classifier": f"{__name__}:talkative"}}, worker={"log_level": "warning"}
+    ) as quiet:
+        await quiet.decide("Good morning.")
+    assert "warned" in (logged := capsys.readouterr().err) and "informed" not in logged
+
+
+def talkative(texts):
+    get_logger().info("informed")
+    get_logger().warning("warned")
+    return [0.1] * len(texts)

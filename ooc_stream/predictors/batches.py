@@ -10,6 +10,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
+from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -45,7 +46,7 @@ class SideThread:
 
         if self._thread.ident is None:
             self._thread.start()
-        self._inbox.put(run)
+        self._inbox.put(partial(copy_context().run, run))  # The context holds the level of the log.
         try:
             async with asyncio.timeout(seconds):
                 return await asyncio.wrap_future(outcome)
