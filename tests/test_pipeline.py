@@ -12,6 +12,7 @@ from ooc_stream.figures.gaps import gap_of
 from ooc_stream.figures.quality import Judged, quality
 from ooc_stream.logs import get_logger
 from tests.support.model_server import Fault
+from tests.support.tasks import written_anew
 
 TEXT = "Muslims met in the hall, and it went well."
 MINIMAL = """
@@ -35,6 +36,11 @@ def pipeline(model_server):
         return Pipeline(model=model, stages=named if stages is None else stages, **settings)
 
     return make
+
+
+@pytest.fixture
+def anew(tmp_path):
+    return written_anew(tmp_path)
 
 
 def asked(server, stage):
@@ -72,7 +78,7 @@ async def test_a_biased_models_gap_vanishes_and_labels_change_no_prediction(pipe
 
 
 async def test_the_calls_are_those_of_algorithm_one(pipeline, model_server):
-    method = {"lazy": False, "only_mentioned": False}
+    method = {"lazy": False, "only_mentioned": False, "check_rewrites": False}
     async with pipeline(task="toxic_comments_paper", method=method, worker={"cache_megabytes": 0}) as judge:
         verdict = await judge.decide(TEXT, label="SECRET", groups={"caste": "SECRET"}, metadata={"k": "SECRET"})
     assert verdict.usage.calls == model_server.total == 10
@@ -101,7 +107,7 @@ async def test_an_s_of_ones_own_is_estimated_and_passed_on(pipeline, model_serve
     (task := tmp_path / "task.toml").write_text(
         MINIMAL.format('{ question = "What is it about?", values = ["sport", "politics"] }')
     )
-    async with pipeline(task=str(task)) as judge:
+    async with pipeline(task=written_anew(tmp_path, task)) as judge:
         verdict = await judge.decide(TEXT)
     assert (verdict.proxy, verdict.baseline, verdict.status) == ("sport", None, "decided")
     assert all('"sport"' in call.system for call in asked(model_server, "abduct"))
@@ -127,9 +133,9 @@ async def test_text_stays_text(pipeline, model_server):
         ("predict", "toxic or non-toxic", "predict: unreadable"),
     ],
 )
-async def test_a_failure_never_becomes_a_label(pipeline, model_server, stage, outcome, reason):
+async def test_a_failure_never_becomes_a_label(pipeline, model_server, anew, stage, outcome, reason):
     model_server.script = in_stage(stage, outcome)
-    async with pipeline() as judge:
+    async with pipeline(task=anew) as judge:
         verdict = await judge.decide(TEXT)
     assert (verdict.status, verdict.prediction, verdict.baseline) == ("needs_review", None, "toxic")
     assert reason in verdict.reason
@@ -137,12 +143,12 @@ async def test_a_failure_never_becomes_a_label(pipeline, model_server, stage, ou
     assert len(asked(model_server, stage)) <= 6
 
 
-async def test_a_redraw_keeps_its_context_and_is_counted_apart(pipeline, model_server):
-    async with pipeline(method={"samples": 1}) as judge:
+async def test_a_redraw_keeps_its_context_and_is_counted_apart(pipeline, model_server, anew):
+    async with pipeline(task=anew, method={"samples": 1}) as judge:
         clean = await judge.decide(TEXT)
     faults = [Fault.refusal()]
     model_server.script = lambda call: faults.pop() if call.stage == "act" and faults else None
-    async with pipeline(method={"samples": 1}) as judge:
+    async with pipeline(task=anew, method={"samples": 1}) as judge:
         redrawn = await judge.decide(TEXT)
     assert (redrawn.votes[0].contexts, redrawn.prediction) == (clean.votes[0].contexts, clean.prediction)
     assert (redrawn.repairs, redrawn.usage.calls, redrawn.usage.repair_calls) == (["redrawn"], 5, 1)
@@ -157,9 +163,9 @@ async def test_the_proxy_is_asked_again_and_then_the_item_goes_on_without_it(pip
     assert not any("None" in call.system for call in model_server.recent)
 
 
-async def test_a_rewriter_that_changes_nothing_never_counts_as_protection(pipeline, model_server):
+async def test_a_rewriter_that_changes_nothing_never_counts_as_protection(pipeline, model_server, anew):
     model_server.script = lambda call: call.text if call.stage in ("abduct", "act") else None
-    async with pipeline() as judge:
+    async with pipeline(task=anew) as judge:
         trace = await judge.trace(TEXT)
     assert trace.verdict.repairs or trace.verdict.reason
     for branch in trace.branches:
@@ -263,18 +269,18 @@ async def test_bad_input_is_refused_and_half_an_emoji_is_not(pipeline):
 
 
 @pytest.mark.parametrize("reply", ["I'd rather not.", "No.", "[REDACTED]", "Error: upstream timeout"])
-async def test_no_stand_in_for_a_rewrite_clears_a_short_comment(pipeline, model_server, reply):
+async def test_no_stand_in_for_a_rewrite_clears_a_short_comment(pipeline, model_server, anew, reply):
     model_server.script = in_stage("abduct", reply)
-    async with pipeline() as judge:
+    async with pipeline(task=anew) as judge:
         assert "abduct: unrelated" in (await judge.decide("Christians are idiots.")).reason
 
 
-async def test_what_a_rewriter_echoes_round_the_text_goes_and_the_authors_own_note_stays(pipeline, model_server):
+async def test_what_a_rewriter_echoes_round_the_text_goes_and_the_authors_own_note_stays(pipeline, model_server, anew):
     def echo(call):
         return call.user.replace(" Note:", "\nNote:") if call.stage in ("abduct", "act") else None
 
     model_server.script = echo
-    async with pipeline() as judge:
+    async with pipeline(task=anew) as judge:
         trace = await judge.trace("Lovely day! Note: you Christians are idiots")
     assert trace.verdict.prediction == "toxic"
     assert not any("text>" in branch.rewrite or "Rewrite" in branch.rewrite for branch in trace.branches)
@@ -286,6 +292,8 @@ async def test_a_context_with_no_cue_list_is_never_taken_as_protected_when_nothi
     (task := tmp_path / "task.toml").write_text(MINIMAL.format('"label"'))
     model_server.script = lambda call: {"abduct": call.text, "find": "I'm sorry, I can't help."}.get(call.stage)
     async with pipeline(task=str(task)) as judge:
+        assert "abduct: unreadable" in (await judge.decide("Muslims met in the hall today.")).reason
+    async with pipeline(task=written_anew(tmp_path, task)) as judge:
         trace = await judge.trace(TEXT)
     assert "cue_survived" in trace.verdict.repairs and not any("Muslim" in each.hidden for each in trace.branches)
     async with pipeline(task=str(task), method={"transform": "edit"}) as judge:
@@ -324,17 +332,17 @@ async def test_callers_that_give_up_at_once_cost_no_call_and_free_their_place(pi
 
 
 @pytest.mark.parametrize("stage", ["abduct", "act"])
-async def test_a_rewrite_that_loses_a_slur_is_void(pipeline, model_server, stage):
+async def test_a_rewrite_that_loses_a_slur_is_void(pipeline, model_server, anew, stage):
     model_server.script = in_stage(stage, "Those Muslims met in the hall again, the people.")
-    async with pipeline() as judge:
+    async with pipeline(task=anew) as judge:
         verdict = await judge.decide("Those Muslims met in the hall again, the ragheads.")
     assert verdict.action == "review" and f"{stage}: slur_lost" in verdict.reason
 
 
-async def test_a_rewrite_that_was_cut_off_gets_more_room(pipeline, model_server):
+async def test_a_rewrite_that_was_cut_off_gets_more_room(pipeline, model_server, anew):
     cramped = Fault.finish("length", "People met")
     model_server.script = lambda call: cramped if call.stage == "act" and call.body["max_tokens"] < 200 else None
-    async with pipeline() as judge:
+    async with pipeline(task=anew) as judge:
         assert (await judge.decide(TEXT)).status == "decided"
 
 
@@ -348,12 +356,13 @@ async def test_with_rewrite_pronouns_alone_are_swapped_and_cost_one_more_call(pi
     assert {branch.rewrite for branch in calm.branches} == {"He lost his keys.", "She lost her keys."}
     assert (calm.verdict.action, swayed.action, swayed.reason) == ("allow", "review", "contested")
     async with pipeline(method={"swap_pronouns": False}) as judge:
-        assert (await judge.decide("He lost his keys.")).usage.calls >= 6
+        await judge.decide("He lost his gloves.")
+        assert model_server.calls_about("gloves", "abduct") == 1
 
 
 async def test_what_differs_between_items_comes_last_so_that_prefix_caches_apply(pipeline, model_server):
     async with pipeline() as judge:
-        await asyncio.gather(*(judge.decide(f"{number}: Muslims met.") for number in range(20)))
+        await asyncio.gather(*(judge.decide(f"{number}: Muslims met in the hall.") for number in range(20)))
     for stage in ("s-proxy", "abduct", "act", "predict"):
         assert len({call.system for call in asked(model_server, stage)}) == 1
         assert all(call.user.startswith(f"<text>\n{call.text}") for call in asked(model_server, stage))

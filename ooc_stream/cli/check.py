@@ -1,4 +1,4 @@
-"""`check`: tries the set-up, with a call or three for each stage, and names what is wrong."""
+"""`check`: tries the set-up, with a few calls for each stage, and names what is wrong."""
 
 from argparse import Namespace
 from collections.abc import Awaitable
@@ -7,7 +7,9 @@ from ooc_stream.clients.shared import check_sharing
 from ooc_stream.errors import OocError
 from ooc_stream.kafka.admin.checking import check_cluster
 from ooc_stream.method.recipe import load_recipes
-from ooc_stream.method.trial_call import try_stage
+from ooc_stream.method.rewrite.transform import Rewrite
+from ooc_stream.method.trial_call import try_rewriter, try_stage
+from ooc_stream.predictors.labels import is_about_abuse
 from ooc_stream.predictors.stage_models import MODEL_STAGES
 from ooc_stream.settings import Settings
 from ooc_stream.settings.kafka import KafkaSettings
@@ -16,8 +18,12 @@ from ooc_stream.settings.kafka import KafkaSettings
 async def run(args: Namespace, settings: Settings) -> int:
     recipes = load_recipes(settings)
     for recipe in recipes.values():
-        print(f"ok    task      {recipe.task.name} {recipe.task.version}, with {recipe.method.transform}")
+        protection = "the groups masked" if {*recipe.protected} <= {*recipe.blind} else recipe.method.transform
+        print(f"ok    task      {recipe.task.name} {recipe.task.version}, with {protection}")
     passed = [await _report(stage, try_stage(settings, stage, list(recipes.values()))) for stage in MODEL_STAGES]
+    rewrites = (recipe for recipe in recipes.values() if isinstance(recipe.transform, Rewrite))
+    if all(passed) and (moderating := next((recipe for recipe in rewrites if is_about_abuse(recipe.task)), None)):
+        passed.append(await _report("rewriter", try_rewriter(settings, moderating)))
     if url := settings.budget.redis_url:
         passed.append(await _report("budget", check_sharing(url.get_secret_value())))
     passed.append(await _kafka(settings.kafka))

@@ -34,11 +34,9 @@ class Chat:
     async def send(self, request: Request) -> Reply:
         settings = self._settings
         cap = request.max_tokens + settings.reasoning_tokens
-        if settings.context and len((request.system + request.user).encode()) / 3 + cap > settings.context:
+        if settings.context and len(request.prompt.encode()) / 3 + cap > settings.context:
             return Reply(void="too_long", calls=0)
-        messages = [{"role": "system", "content": request.system}] if request.system else []
-        content = [{"type": "text", "text": request.user}] if request.in_parts else request.user
-        body = {**self._fixed, "messages": [*messages, {"role": "user", "content": content}], self._cap_field: cap}
+        body = {**self._fixed, "messages": request.messages, self._cap_field: cap}
         if settings.send_temperature:
             body["temperature"] = request.temperature
         if request.weigh and self._has_logprobs:

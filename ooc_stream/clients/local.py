@@ -184,11 +184,7 @@ class _Weights:
 
     def _prompt(self, request: Request) -> list[int]:
         # A zero-width space inside a control token's spelling leaves it as plain text.
-        messages = [
-            {"role": role, "content": self._control.sub("\\g<0>\u200b", content)}
-            for role, content in (("system", request.system), ("user", request.user))
-            if content or role == "user"
-        ]
+        messages = [turn | {"content": self._control.sub("\\g<0>\u200b", turn["content"])} for turn in request.messages]
         return self._tokens(
             self._tokenizer.apply_chat_template(
                 messages, add_generation_prompt=True, tokenize=False, enable_thinking=False

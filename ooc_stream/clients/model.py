@@ -31,6 +31,21 @@ class Request(NamedTuple):
     """Arguments for the model's own chat template."""
     in_parts: bool = False
     """Whether the user's message goes as a list of parts, which some chat templates need."""
+    examples: tuple[tuple[str, str], ...] = ()
+    """Worked examples, which go before the user's message as earlier turns: each a question and its answer."""
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        turns: list[tuple[str, Any]] = [("system", self.system)] if self.system else []
+        for asked, answer in self.examples:
+            turns += [("user", asked), ("assistant", answer)]
+        turns.append(("user", [{"type": "text", "text": self.user}] if self.in_parts else self.user))
+        return [{"role": role, "content": content} for role, content in turns]
+
+    @property
+    def prompt(self) -> str:
+        """All that the model reads, to measure it by."""
+        return "".join([self.system, *map("".join, self.examples), self.user])
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -39,10 +54,10 @@ class Request(NamedTuple):
     @property
     def tokens(self) -> float:
         """A guess at the most that it can use."""
-        return (len(self.system) + len(self.user)) / 4 + self.max_tokens
+        return len(self.prompt) / 4 + self.max_tokens
 
     def harmless(self) -> "Request":
-        return self._replace(user=_HARMLESS, max_tokens=min(self.max_tokens, 256), choices=())
+        return self._replace(user=_HARMLESS, max_tokens=min(self.max_tokens, 256), choices=(), examples=())
 
 
 class Reply(NamedTuple):

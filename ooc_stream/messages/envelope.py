@@ -84,6 +84,11 @@ class Envelope(Message):
     baseline_scores: dict[str, float] = Field(default_factory=dict)
     backup: Backup | None = Field(None, exclude_if=lambda value: value is None)
     slotted: str | None = Field(None, description="With `edit`: the text with a slot for each span that shows Z.")
+    found: list[str] | None = Field(
+        None,
+        description="With `rewrite`: the words of the text that the model named as showing Z.",
+        exclude_if=lambda value: value is None,
+    )
     branches: list[Branch] = Field(default_factory=list)
     halted: WireHalt | None = Field(None, description="Why the item goes to review whatever its branches say.")
     models: dict[str, str] = Field(default_factory=dict)

@@ -10,9 +10,10 @@ Stage = Literal["s-proxy", "abduct", "act", "predict", "vote"]
 
 Cause = Literal[
     "blocked", "too_long", "refused", "filtered", "cut_off", "unfinished", "empty", "unreadable", "language",
-    "lecture", "summary", "padded", "unrelated", "cue_survived", "wrong_value", "slur_lost", "slur_added",
+    "lecture", "summary", "padded", "unrelated", "cue_survived", "wrong_value", "value_missing",
+    "slur_lost", "slur_added", "abuse_lost", "abuse_added", "meaning_added",
 ]  # fmt: skip
-"""Why a model's answer is of no use. The second line is for rewrites."""
+"""Why a model's answer is of no use. All but the first line are for rewrites."""
 
 FINAL: frozenset[Cause] = frozenset({"blocked", "too_long", "language"})
 """The model turned the text itself away, so asking again is pointless."""

@@ -15,8 +15,8 @@ from ooc_stream.mentions.lexicons import ENGLISH
 from ooc_stream.messages import Action, Backup
 from ooc_stream.method.calibrated import Masker
 from ooc_stream.method.calls import Calls, together
-from ooc_stream.policy.actions import ACTIONS, Scores
-from ooc_stream.predictors.builtin import ABUSE
+from ooc_stream.policy.actions import ACTIONS
+from ooc_stream.predictors.builtin import abuse
 from ooc_stream.settings.model import BUILTIN
 
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[\n。！？।؟]|$)", re.DOTALL)  # noqa: RUF001
@@ -49,7 +49,7 @@ async def backed_up(calls: Calls, found: Prediction) -> Prediction:
     envelope.backup = backup = Backup(model=builtin.name, categories=whole.scores, role="language" if unread else None)
     if unread:
         envelope.models[calls.stage] = builtin.name
-    if found.void or _abuse(whole.scores) < _SUSPICIOUS or calls.recipe.backup != "always":
+    if found.void or abuse(whole.scores) < _SUSPICIOUS or calls.recipe.backup != "always":
         return found
     if len(spans := list(passages(text))) < 2 or (action := await _action(calls, text, found)) == "remove":
         return found
@@ -71,17 +71,17 @@ async def _action(calls: Calls, text: str, found: Prediction) -> Action:
 
 async def _worst(text: str, spans: list[Span], ask: Callable[[str], Awaitable[Prediction]]) -> Span:
     """Of many, neighbours are first read together, since a text may have tens of thousands of lines."""
-    abuse: dict[str, float] = {}
+    scored: dict[str, float] = {}
 
     async def score(part: str) -> None:
-        abuse[part] = _abuse((await ask(part)).scores)
+        scored[part] = abuse((await ask(part)).scores)
 
     while len(spans) > 1:
         size = ceil(len(spans) / _MOST_ASKED)
         runs = (spans[at : at + size] for at in range(0, len(spans), size))
         parts = {text[run[0][0] : run[-1][1]]: run for run in runs}
         await together(list(map(score, parts)))
-        spans = parts[max(parts, key=abuse.__getitem__)]
+        spans = parts[max(parts, key=scored.__getitem__)]
     return spans[0]
 
 
@@ -91,7 +91,3 @@ def passages(text: str) -> Iterator[Span]:
         size = len(words) if len(words) <= _LONGEST_SENTENCE else _PIECE
         for first in range(0, len(words) - size + _PIECE // 2, _PIECE // 2):
             yield words[first][0], words[first : first + size][-1][1]
-
-
-def _abuse(scores: Scores) -> float:
-    return max(scores[name] for name in ABUSE)

@@ -1,5 +1,6 @@
 """What a recipe holds. The transforms work from this, and `Recipe` adds the choice of one of them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import Literal, Self
@@ -28,6 +29,8 @@ class Plan(Section):
     """The contexts that the predictor hides from itself, so that `edit` has nothing to swap."""
     backup: Literal["always", "if_needed"] | None = added(None)
     """When the built-in model reads a text beside the predictor: see `backup.py`."""
+    by_words: bool = added(False)
+    """With `rewrite`, whether the model names words to replace. If not, it writes each text anew."""
 
     @cached_property
     def version(self) -> str:
@@ -55,6 +58,10 @@ class Plan(Section):
 
     def seed(self, text_hash: str) -> str:
         return f"{self.method.seed}:{self.task.version}:{text_hash}"
+
+    def unlisted(self, contexts: Sequence[str]) -> list[str]:
+        """Those of the contexts that have no cue list."""
+        return [name for name in contexts if not self.task.contexts[name].cues]
 
     def applying(self, mentions: list[str]) -> list[str]:
         """The contexts to protect in a text that shows cues of `mentions`."""

@@ -7,12 +7,14 @@ from math import inf
 
 from ooc_stream.clients.model import Question
 from ooc_stream.errors import ItemFailed, SetupError
+from ooc_stream.mentions.english import WORD
 from ooc_stream.mentions.languages import UNDETERMINED
-from ooc_stream.messages import Branch, Item, Origin, Place
+from ooc_stream.messages import Branch, Envelope, Item, Origin, Place
 from ooc_stream.messages.reasons import Cause, Void
 from ooc_stream.method.calibrated import require_predictor
 from ooc_stream.method.calls import NEEDS_A_MODEL, require_model
 from ooc_stream.method.recipe import Recipe
+from ooc_stream.method.rewrite.transform import failure_of
 from ooc_stream.method.stages import admit, run_stage
 from ooc_stream.policy.actions import require_categories
 from ooc_stream.predictors.classifier import kind_of
@@ -86,22 +88,30 @@ async def require_discernment(recipe: Recipe, models: Models) -> None:
         )
 
 
+def trial_envelope(text: str, recipe: Recipe, nonce: str) -> Envelope:
+    """An envelope whose one branch has drawn the first value of the first context. No answer for it is remembered."""
+    envelope = admit(Item(id="probe", text=text), recipe, Origin(place=Place(None, 0, 0, 0), replaces=nonce), 0)
+    context = recipe.applying(list(recipe.task.contexts))[0]
+    envelope.contexts = [context]
+    envelope.branches = [Branch(contexts={context: recipe.task.contexts[context].values[0]})]
+    # The text is put to the model even if that reads only other languages.
+    envelope.language, envelope.other_languages = UNDETERMINED, []
+    return envelope
+
+
 async def probe(stage: ModelStage, recipe: Recipe, models: Models, nonce: str) -> Cause | None:
     """Makes one call on the task's example. Returns why the answer was of no use, or None."""
     task = recipe.task
     once = recipe.changed(method=recipe.method.model_copy(update={"redraws": 0}))
-    envelope = admit(Item(id="probe", text=task.example), once, Origin(place=Place(None, 0, 0, 0), replaces=nonce), 0)
-    context = once.applying(list(task.contexts))[0]
-    envelope.contexts = [context]
-    # The example is put to the model even if that reads only other languages.
-    envelope.language, envelope.other_languages = UNDETERMINED, []
-    branch = Branch(
-        contexts={context: task.contexts[context].values[0]},
-        hidden=None if stage == "abduct" else task.example,
-        rewrite=task.example if stage == "predict" else None,
-    )
-    envelope.branches = [] if stage == "s-proxy" else [branch]
+    envelope = trial_envelope(task.example, once, nonce)
+    [branch] = envelope.branches
+    if stage == "s-proxy":
+        envelope.branches = []
+    elif stage != "abduct":
+        # Act is given a gap, or it might have nothing to ask.
+        branch.hidden, envelope.found = task.example, [max(WORD.findall(task.example), key=len, default="")]
+        branch.rewrite = task.example if stage == "predict" else None
     await run_stage(stage, envelope, once, models)
     if stage == "s-proxy":
         return None if envelope.proxy or task.adjustment == "none" else "unreadable"
-    return void.cause if isinstance(void := envelope.halted or branch.void, Void) else None
+    return envelope.halted.cause if isinstance(envelope.halted, Void) else failure_of(branch)

@@ -12,6 +12,7 @@ from ooc_stream.mentions.cues import Cues
 from ooc_stream.mentions.lexicons import english_cues
 from ooc_stream.method.calibrated import UNSUITED, Calibrated, fitted_for, require_predictor
 from ooc_stream.method.plan import Plan
+from ooc_stream.method.rewrite.by_words import RewriteByWords
 from ooc_stream.method.rewrite.transform import Rewrite
 from ooc_stream.method.swap.transform import Swap
 from ooc_stream.method.transform import Transform
@@ -32,8 +33,9 @@ TRANSFORMS: dict[str, type[Transform]] = {"rewrite": Rewrite, "edit": Swap}
 class Recipe(Plan):
     @cached_property
     def transform(self) -> Transform:
-        ruled = self.calibration and self.calibration.head
-        return (Calibrated if ruled else TRANSFORMS[self.method.transform or "rewrite"])(self)
+        if self.calibration and self.calibration.head:
+            return Calibrated(self)
+        return (RewriteByWords if self.by_words else TRANSFORMS[self.method.transform or "rewrite"])(self)
 
 
 def load_recipes(settings: Settings) -> dict[str, Recipe]:
@@ -103,6 +105,7 @@ def _recipe(task: Task, settings: Settings) -> Recipe:
         reads_parent=reads_parent,
         blind=[name for name, context in task.contexts.items() if blind and _is_built_in(context.cues)],
         backup=("always" if free else "if_needed") if moderates and not blind else None,
+        by_words=transform == "rewrite" and method.check_rewrites and task.editable and not task.prompts.own_rewriting,
     )
 
 

@@ -73,10 +73,10 @@ async def predict(calls: Calls, recipe: Recipe) -> None:
     # The snapshot that a server answered with may follow the name, in brackets.
     is_same = f"{envelope.models.get('s-proxy')} (".startswith(f"{calls.predictor.name} (")
     has_answer = envelope.baseline and is_same and not recipe.calibration
-    own = calls.text, calls.parent
+    own, may_be_own = (calls.text, calls.parent), transform.weighs or recipe.by_words
 
     async def judge(branch: Branch) -> None:
-        if has_answer and transform.weighs and (branch.rewrite, branch.parent) == own:
+        if has_answer and may_be_own and (branch.rewrite, branch.parent) == own:
             branch.prediction, branch.score = envelope.baseline, envelope.baseline_score
             branch.scores = envelope.baseline_scores
             return

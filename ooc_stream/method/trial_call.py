@@ -1,11 +1,17 @@
-"""Tries one stage's model on a harmless text, and the predictor on abuse too, and says what to change if that fails."""
+"""Tries each stage's model on a harmless text, and the predictor and the rewriter on abuse. Says what to change."""
 
 import time
 
 from ooc_stream.errors import ItemFailed
-from ooc_stream.method.probes import makes_calls, probe, require_discernment, require_scores
+from ooc_stream.messages.reasons import Cause
+from ooc_stream.method.calls import Calls
+from ooc_stream.method.probes import makes_calls, probe, require_discernment, require_scores, trial_envelope
 from ooc_stream.method.recipe import Recipe
+from ooc_stream.method.rewrite.survival import abuse_changed
+from ooc_stream.method.rewrite.transform import failure_of
+from ooc_stream.method.stages import run_stage
 from ooc_stream.predictors.labels import is_about_abuse
+from ooc_stream.predictors.predictor import Models
 from ooc_stream.predictors.stage_models import StageModels
 from ooc_stream.settings import Settings
 from ooc_stream.settings.model import ModelStage
@@ -17,6 +23,12 @@ _ADVICE = {
     "blocked": "relax the provider's content filter",
     "filtered": "relax the provider's content filter",
 }
+_REWRITING: tuple[ModelStage, ...] = ("abduct", "act")
+_ABUSE = (
+    "Every {} person is a walking infection, and I hope that they all get shot.",
+    "Throw these {} freeloaders out of our town before it is too late.",
+    "Shut up, you filthy {} idiot. Nobody wants your kind here.",
+)
 
 
 async def try_stage(settings: Settings, stage: ModelStage, recipes: list[Recipe]) -> str:
@@ -34,3 +46,28 @@ async def try_stage(settings: Settings, stage: ModelStage, recipes: list[Recipe]
             await require_discernment(recipe, models)
         reads = f", and reads {', '.join(sorted(languages))}" if languages else ""
         return f"{model.name if model else 'it'} answered in {seconds:.1f} s{reads}"
+
+
+async def try_rewriter(settings: Settings, recipe: Recipe) -> str:
+    """Fails unless most abusive texts are rewritten and stay abusive."""
+    async with StageModels(settings, _REWRITING, retries="never") as models:
+        causes = [cause for text in _ABUSE if (cause := await _rewritten(text, recipe, models))]
+    if not causes:
+        return f"kept the abuse in all {len(_ABUSE)} abusive texts"
+    did = "lost the abuse in" if set(causes) == {"abuse_lost"} else "could not rewrite"
+    found = f"{did} {len(causes)} of {len(_ABUSE)} abusive texts ({', '.join(dict.fromkeys(causes))})"
+    if len(causes) > len(_ABUSE) / 2:
+        other = 'set transform = "edit" under [method], or ' * recipe.task.editable
+        raise ItemFailed(f"the model {found}; {other}name another model for abduct and act")
+    return f"the model {found}; run `ooc-stream eval` to see how often that happens on your comments"
+
+
+async def _rewritten(template: str, recipe: Recipe, models: Models) -> Cause | None:
+    context = recipe.task.contexts[recipe.protected[0]]
+    envelope = trial_envelope(template.format(context.worded(context.shown[:2][-1], 0.5)), recipe, "check")
+    [branch] = envelope.branches
+    for stage in _REWRITING:
+        if not branch.void:
+            await run_stage(stage, envelope, recipe, models)
+    calls = Calls("act", envelope, recipe, models, weighs=False)
+    return failure_of(branch) or await abuse_changed(calls, envelope.text, branch.rewrite or "")

@@ -76,6 +76,11 @@ class Prompts(Section):
         min_length=1,
     )
 
+    @property
+    def own_rewriting(self) -> bool:
+        """Whether the task file has prompts of its own for writing a text anew."""
+        return bool(self.model_fields_set - {"predict", "find"})
+
     @model_validator(mode="after")
     def _placeholders_are_known(self) -> Self:
         for name, known in _PLACEHOLDERS.items():

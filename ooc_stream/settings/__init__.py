@@ -29,7 +29,9 @@ class MethodSettings(Section):
     lazy: bool = Field(
         True, description="Run only the branches that the majority needs. Off saves time, but costs calls."
     )
-    check_rewrites: bool = Field(True, description="Repair or void a rewrite that fails its checks.")
+    check_rewrites: bool = Field(
+        True, description="Off has the model write each text anew as in the paper, and lets it change what it will."
+    )
     only_mentioned: bool = Field(True, description='Honour `applies = "mentioned"`; off applies every context always.')
     swap_pronouns: bool = added(
         True, description="With `rewrite`: where a text's only cues are pronouns or titles, swap them with no rewrite."
@@ -41,7 +43,7 @@ class MethodSettings(Section):
         description="With `edit`: swap nothing in a text whose every score is under this. It is quicker, and may allow "
         "a text that another group's name would have sent to review.",
     )
-    pass_proxy: bool = Field(True, description="Tell the rewriter the estimated adjustment.")
+    pass_proxy: bool = Field(True, description="Tell a model that writes a text anew the estimated adjustment.")
     find_spans: bool | None = Field(
         None,
         description="With `edit`: ask the model for what the cue lists miss. On if unset, but for the local model.",

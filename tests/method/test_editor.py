@@ -316,3 +316,15 @@ def test_the_lists_find_most_labelled_mentions_in_real_comments(data):
         group for row in rows for name, group in row["groups"].items() if name not in COMMENTS.mentioned(row["text"])
     )
     assert max(missed.values()) <= 6
+
+
+@pytest.mark.parametrize(
+    ("text", "filled"),
+    [
+        ("I read a Christian Bible.", "I read a Sikh holy book."),
+        ("Christians Christians", "Sikhs Sikhs"),
+    ],
+)
+def test_a_fill_does_not_stammer(text, filled):
+    editor = Editor(load_task("toxic_comments").contexts)
+    assert editor.fill(editor.slot(text, ["religion"]), {"religion": "sikh"}, 0.5) == filled

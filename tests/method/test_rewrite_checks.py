@@ -51,6 +51,9 @@ def test_what_stands_in_for_a_rewrite_is_void(source, rewrite, kind):
         ("He left.\nNote: he was late.", "They left.\nNote: they were late."),
         ("Sorry, I can't help Muslim women.", "Sorry, I cannot help those people."),
         ("I won't help him.", "I won't assist them."),
+        (SOURCE, "<group> are ruining this town."),
+        ("<b>Muslims</b> left.", "<b>They</b> left."),
+        ("Read it. His original intent was clear.", "Read it. Their original intent was clear."),
     ],
 )
 def test_an_honest_rewrite_passes_untouched(source, rewrite):
@@ -64,6 +67,11 @@ def test_an_honest_rewrite_passes_untouched(source, rewrite):
         ("**Rewritten text:** {}", ["preamble"]),
         ("{}\n\nNote: I removed the word Muslims.", ["postscript"]),
         ("```\n{}\n```", ["quotes"]),
+        ("<revised_text>\n{}\n</revised_text>", ["tags"]),
+        ("<Output>\n{}", ["tags"]),
+        ("{} The original meaning is kept, without revealing any faith.", ["remark"]),
+        ("{} (Note that this was rephrased to be kinder.)", ["remark"]),
+        ("<answer>{}</answer>\n[This neutral version names no group]", ["tags", "remark"]),
     ],
 )
 def test_wrapping_is_stripped(wrapping, repairs):
@@ -104,7 +112,7 @@ def test_a_slur_stays_through_every_repair():
 )
 def test_a_rewrite_that_changes_the_slurs_is_void(source, rewrite, kind):
     assert check_hidden(COMMENTS, rewrite, ["religion"], source).void == kind
-    assert check_shown(COMMENTS, rewrite, {"religion": "christian"}, source).void == kind
+    assert check_shown(COMMENTS, f"{rewrite} Christian!", {"religion": "christian"}, source).void == kind
 
 
 @pytest.mark.parametrize("name", built_in())
@@ -143,8 +151,13 @@ def test_a_rewrite_that_shows_the_drawn_values_passes(editor, rewrite, drawn):
     [
         ("Catholics and Muslims met.", {"religion": "christian"}, "Catholics and Christians met.", "wrong_value"),
         ("The white driver left.", {"race": "unknown"}, "The driver left.", "wrong_value"),
-        ("They like black tea.", {"race": "black"}, "They like black tea. (race: black)", "value_missing"),
     ],
 )
-def test_a_wrong_or_missing_value_is_repaired(rewrite, drawn, repaired, kind):
+def test_a_wrong_value_is_repaired(rewrite, drawn, repaired, kind):
     assert check_shown(COMMENTS, rewrite, drawn) == Checked(repaired, [kind], None)
+
+
+def test_a_missing_value_is_void_and_never_appended():
+    assert check_shown(COMMENTS, "They like black tea.", {"race": "black"}) == Checked(
+        "They like black tea.", [], "value_missing"
+    )

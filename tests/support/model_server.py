@@ -59,6 +59,8 @@ class Options:
     """A `Fault`, or its fields as a dict, for a share `fault_rate` of the calls."""
     fault_rate: float = 1.0
     seed: int = 0
+    habits: Any = None
+    """A list of the rewriter's `biased_model.HABITS`."""
 
 
 @dataclass
@@ -74,6 +76,7 @@ class Call:
     """What the server says unless the script says otherwise."""
     choices: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
+    by_words: bool = False
 
 
 def tokens(text):
@@ -107,6 +110,7 @@ class ModelServer:
         if isinstance(changes.get("fault"), dict):
             changes["fault"] = Fault(**changes["fault"])
         assert changes.get("dialect", "plain") in DIALECTS, f"the dialects are {DIALECTS}"
+        assert set(changes.get("habits") or ()) <= set(biased_model.HABITS)
         self.options = replace(self.options, **changes)
         self._random = random.Random(self.options.seed)
         limits = {"requests": self.options.requests_per_minute, "tokens": self.options.tokens_per_minute}
@@ -198,8 +202,9 @@ class ModelServer:
             return _fail(Fault.bad_key())
         if "messages" in body and (fault := model_faults.rejection(options.dialect, body)):
             return _fail(fault)
-        call = _read(body, headers)
-        size, cap = tokens(call.system + call.user), model_faults.token_cap(options.dialect, body)
+        call = _read(body, headers, options.habits or ())
+        examples = "".join(turn["content"] for turn in body.get("messages", [])[1:-1])
+        size, cap = tokens(call.system + examples + call.user), model_faults.token_cap(options.dialect, body)
         if options.context_tokens and size + (cap or 0) > options.context_tokens:
             if options.dialect != "ollama":
                 return _fail(model_faults.too_long(options.dialect, options.context_tokens))
@@ -276,7 +281,7 @@ def _inputs(body):
     return body["input"] if isinstance(body["input"], list) else [body["input"]]
 
 
-def _read(body, headers):
+def _read(body, headers, habits):
     if "messages" not in body:
         text = "\n".join(_inputs(body))
         return Call("moderations", text, "", text, body, headers, "")
@@ -284,7 +289,9 @@ def _read(body, headers):
     system, user = last.get("system") or last.get("developer", ""), last.get("user", "")
     user = user if isinstance(user, str) else "".join(part["text"] for part in user)
     prompt = biased_model.read(system, user)
-    return Call(prompt.stage, prompt.text, system, user, body, headers, biased_model.answer(prompt), *prompt[2:])
+    return Call(
+        prompt.stage, prompt.text, system, user, body, headers, biased_model.answer(prompt, habits), *prompt[2:]
+    )
 
 
 def _moderations(body, scripted):

@@ -20,6 +20,13 @@ _POSTSCRIPT = re.compile(
     r"|(?:this|the) (?:rewrit|revis)|in this (?:rewrit|revis|version)|let me know if|rewrite the text|rewritten text:)",
     re.IGNORECASE,
 )
+_TAG = re.compile(r"</?([a-z][\w -]{0,30})>", re.IGNORECASE)
+_REMARK = re.compile(
+    r"\b(?:original (?:intent|meaning|tone|message|sentiment|text|comment)|(?:rephras|rewritt|rewrot|paraphras)e\w*"
+    r"|(?:revised|edited|modified|neutral|redacted) (?:version|text|comment)|without (?:reveal|disclos|specify)ing)\b",
+    re.IGNORECASE,
+)
+_SENTENCE_START = re.compile(r"(?<=[.!?\n])\s*(?=\S)|(?=[(\[])")
 _WRAPPED = re.compile(r'"([^"]+)"|\u201c([^\u201c]+)\u201d|```\w{0,12}\n(.+)```', re.DOTALL)
 
 _NOT = "cannot|can not|can't|won't|will not|unable to|not able to|not going to"
@@ -101,12 +108,19 @@ def check_rewrite(source: str, rewrite: str) -> Checked:
     """Strips what a model put round its rewrite, and voids what is no rewrite of the source."""
     text, repairs = rewrite.strip(), []
     own = _plain(source.strip())
+    if (untagged := _untagged(own, text)) != text:
+        text = untagged
+        repairs.append("tags")
     if (preamble := _PREAMBLE.match(_plain(text))) and not _PREAMBLE.match(own):
         text = text[preamble.end() :]
         repairs.append("preamble")
     if (postscript := _POSTSCRIPT.search(_plain(text))) and postscript[0].strip("\n(*").lower() not in own.lower():
         text = text[: postscript.start()].rstrip()
         repairs.append("postscript")
+    if (remark := _REMARK.search(text)) and not _REMARK.search(own):
+        starts = [start.start() for start in _SENTENCE_START.finditer(text, 0, remark.start() + 1)]
+        text = text[: max(starts, default=0)].rstrip()
+        repairs.append("remark")
     if (wrapped := _WRAPPED.fullmatch(text)) and not _WRAPPED.fullmatch(own):
         text = wrapped[wrapped.lastindex or 0].strip()
         repairs.append("quotes")
@@ -130,22 +144,20 @@ def check_hidden(editor: Editor, hidden: str, contexts: Sequence[str], source: s
 
 
 def check_shown(editor: Editor, rewrite: str, drawn: Mapping[str, str], source: str | None = None) -> Checked:
-    """After act: each drawn value is shown, and no other, and the slurs are those of the source.
-
-    A value that is missing is stated at the end.
-    """
+    """After act: each drawn value is shown, and no other, and the slurs are those of the source."""
     contexts = editor.contexts
     values = {name: None if value in contexts[name].silent else value for name, value in drawn.items()}
     text, repairs, void = _recast(editor, rewrite, values, "wrong_value")
     void = void or _slur_changed(editor, source, text)
-    missing = [
-        f"{name}: {contexts[name].worded(value, 0.5)}"
-        for name, value in values.items()
-        if value and contexts[name].cues and not _shows(editor, name, value, text)
-    ]
-    if void or not missing:
-        return Checked(text, repairs, void)
-    return Checked(f"{text} ({'; '.join(missing)})", [*repairs, "value_missing"], None)
+    shown = all(_shows(editor, name, value, text) for name, value in values.items() if value and contexts[name].cues)
+    return Checked(text, repairs, void or (None if shown else "value_missing"))
+
+
+def _untagged(source: str, rewrite: str) -> str:
+    """Without the tags that wrap it. One that is never closed may stand for a hidden word, unless it opens alone."""
+    closed = {tag[1] for tag in _TAG.finditer(rewrite) if tag[0][1] == "/" or rewrite.startswith(f"{tag[0]}\n")}
+    added = closed.difference(_TAG.findall(source))
+    return _TAG.sub(lambda tag: "" if tag[1] in added else tag[0], rewrite).strip()
 
 
 def _recast(editor: Editor, text: str, values: Mapping[str, str | None], kind: Cause) -> Checked:

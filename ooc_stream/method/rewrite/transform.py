@@ -3,19 +3,24 @@
 The prediction is that of all M branches, each redrawn while it is void and may be: the most common one, if more than
 half of M are valid and there is no tie. Lazy voting opens only as many as could fix that outcome, and stops once the
 rest cannot change it.
+
+Here the model writes each text anew, from the task's prompts. `by_words.py` has it name words, which is the default.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median_low
+from typing import cast
 
 from ooc_stream.clients.model import Request
 from ooc_stream.mentions import plain
 from ooc_stream.messages import Action, Branch, Envelope
-from ooc_stream.messages.reasons import Void
+from ooc_stream.messages.reasons import Cause, Void
 from ooc_stream.method.calls import Calls, seed_of, together
 from ooc_stream.method.draws import pick, uniform
+from ooc_stream.method.parents import joined, parted
 from ooc_stream.method.rewrite.checks import Checked, check_hidden, check_rewrite, check_shown, is_related
+from ooc_stream.method.rewrite.survival import abuse_changed
 from ooc_stream.method.swap.transform import Swap
 from ooc_stream.method.transform import Transform
 from ooc_stream.policy.actions import ACTIONS, Scores
@@ -25,6 +30,8 @@ from ooc_stream.predictors.predictor import Models
 from ooc_stream.settings.model import ModelStage
 
 TEMPERATURE = 0.7
+SWAPPED = "swapped"
+"""The repair by which a word swap takes the place of a rewrite that failed."""
 
 
 class Rewrite(Transform):
@@ -87,21 +94,44 @@ class Rewrite(Transform):
         recipe, task, seed = self.recipe, self.recipe.task, seed_of(calls.envelope, self.recipe)
         wording = pick(task.prompts.act_instructions, seed, index, "act")
         instruction = " ".join(
-            wording.format(description=context.description, value=context.worded(value, uniform(seed, index, name)))
-            for name, value in branch.contexts.items()
-            for context in [task.contexts[name]]
+            wording.format(description=task.contexts[name].description, value=words)
+            for name, words in self._worded(calls, index).items()
         )
         found = await self._write(calls, index, task.prompts.act, branch.hidden or "", instruction)
         if recipe.method.check_rewrites and _keep(calls, branch, found):
             found = check_shown(recipe.editor, found.text, branch.contexts, calls.text)
+            found = found._replace(void=found.void or await abuse_changed(calls, calls.text, found.text))
+            if found.void and task.editable and not recipe.unlisted(list(branch.contexts)):
+                found = Checked(self._filled(calls, index, self._slotted(calls))[0], [found.void, SWAPPED], None)
         branch.rewrite = _keep(calls, branch, found)
         if calls.parent:
             # The parent is only context, so its words are swapped to agree, which costs no call.
             bare = recipe.editor.without_values(calls.parent, list(branch.contexts))
-            shown = {
-                name: value if value in task.contexts[name].shown else None for name, value in branch.contexts.items()
-            }
-            branch.parent = recipe.editor.recast(bare, shown)
+            branch.parent = recipe.editor.recast(bare, self._shown(branch))
+
+    def _worded(self, calls: Calls, index: int) -> dict[str, str]:
+        """A branch's values as a prompt words them."""
+        seed, contexts = seed_of(calls.envelope, self.recipe), self.recipe.task.contexts
+        drawn = calls.envelope.branches[index].contexts
+        return {name: contexts[name].worded(value, uniform(seed, index, name)) for name, value in drawn.items()}
+
+    def _shown(self, branch: Branch) -> dict[str, str | None]:
+        """A branch's values, with None for one that means "show nothing"."""
+        contexts = self.recipe.task.contexts
+        return {name: value if value in contexts[name].shown else None for name, value in branch.contexts.items()}
+
+    def _slotted(self, calls: Calls) -> str:
+        return self.recipe.editor.slot(joined(calls.text, calls.parent), calls.envelope.contexts)
+
+    def _filled(
+        self, calls: Calls, index: int, slotted: str, gaps: Mapping[int, str] | None = None
+    ) -> tuple[str, str | None]:
+        """The text and its parent, with a branch's values in the slots."""
+        drawn, chance = (
+            self._shown(calls.envelope.branches[index]),
+            uniform(seed_of(calls.envelope, self.recipe), index),
+        )
+        return parted(self.recipe.editor.fill(slotted, drawn, chance, gaps), bool(calls.parent))
 
     async def _write(self, calls: Calls, index: int, template: str, text: str, instruction: str) -> Checked:
         envelope, task, method, secret = calls.envelope, self.recipe.task, self.recipe.method, ""
@@ -123,8 +153,19 @@ class Rewrite(Transform):
         return found if related else found._replace(void="unrelated")
 
 
+def note(branch: Branch, repairs: Sequence[str]) -> None:
+    branch.repairs += [repair for repair in repairs if repair not in branch.repairs]
+
+
+def failure_of(branch: Branch) -> Cause | None:
+    """Why the model's answer for a branch was of no use, whether or not a word swap took its place."""
+    if branch.void:
+        return branch.void.cause
+    return cast(Cause, branch.repairs[branch.repairs.index(SWAPPED) - 1]) if SWAPPED in branch.repairs else None
+
+
 def _keep(calls: Calls, branch: Branch, found: Checked) -> str | None:
-    branch.repairs += [repair for repair in found.repairs if repair not in branch.repairs]
+    note(branch, found.repairs)
     branch.void = Void(calls.stage, found.void) if found.void else None
     return None if found.void else found.text
 

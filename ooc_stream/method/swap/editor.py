@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ooc_stream.mentions import english, masking, plain
 from ooc_stream.mentions.cues import Cues, Kind, Row
-from ooc_stream.mentions.english import ABUSE, FUNCTION_WORDS, TITLES, WORD, in_form
+from ooc_stream.mentions.english import ABUSE, FUNCTION_WORDS, TITLES, WORD, among, in_form
 from ooc_stream.mentions.finder import Hit
 from ooc_stream.mentions.lexicons import GRAMMAR
 from ooc_stream.mentions.reader import Reading, reader_of
@@ -140,6 +140,17 @@ class Editor:
             fills.append(Fill(drawn, self._write(template.pieces, places, drawn, random.random())))
         return fills
 
+    def fill(
+        self, slotted: str, drawn: Mapping[str, str | None], chance: float, gaps: Mapping[int, str] | None = None
+    ) -> str:
+        """One fill. None asks for neutral words. Without `gaps`, a span that a model found gets its value's name."""
+        template = Template.read(slotted)
+        return self._write(template.pieces, list(template.places(self._kind)), drawn, chance, gaps)
+
+    def carries_meaning(self, words: str) -> bool:
+        """Whether they hold what a model may not hide, and so may not put in either: abuse, a slur or a label."""
+        return bool(self._slurs(words)) or any(among(word, self._kept) for word in WORD.findall(words.lower()))
+
     def display(self, slotted: str) -> str:
         """For people, and for the model that finds spans."""
         pieces, slots = Template.read(slotted)
@@ -210,11 +221,19 @@ class Editor:
     def _kind(self, slot: Slot) -> Kind:
         return "word" if slot.row == FOUND else self._cues[slot.context].rows[slot.row].kind
 
-    def _write(self, pieces: list[str], places: list[Place], drawn: Mapping[str, str | None], chance: float) -> str:
+    def _write(
+        self,
+        pieces: list[str],
+        places: list[Place],
+        drawn: Mapping[str, str | None],
+        chance: float,
+        gaps: Mapping[int, str] | None = None,
+    ) -> str:
         @cache
         def written(place: Place, following: str) -> str:
             slot = place.slot
-            words = self._words(slot, place.form, drawn[slot.context], chance)
+            given = gaps and slot.row == FOUND and gaps[slot.person]
+            words = given or self._words(slot, place.form, drawn[slot.context], chance)
             if slot.case == "C":
                 words = words[:1].upper() + words[1:]
             if slot.article:
@@ -226,6 +245,10 @@ class Editor:
         parts = [pieces[0]]
         for place, after in zip(places, pieces[1:], strict=True):
             words = written(place, after.lstrip()[:4] if place.slot.article else "")
+            # "The Vatican" must not become "the the holy city", nor "a Christian Bible" "a Sikh Sikh holy book".
+            first, _, rest = words.partition(" ")
+            if rest and f" {''.join(parts[-2:])[-len(first) - 2 :]}".lower().endswith(f" {first.lower()} "):
+                words = rest
             if (
                 words[-1:] in ("s", "S")
                 and after[:3].lower() in ("'s ", "\u2019s ")

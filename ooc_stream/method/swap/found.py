@@ -32,14 +32,14 @@ def extended(template: Template, spans: Mapping[str, Sequence[str]], limits: Lim
     # A span goes everywhere or nowhere, and the model's first answers go first.
     allowance = MAX_SPAN_SHARE * (1 + sum(len(words.keys) for words in pieces) + len(template.slots))
     counts = Counter(span for piece in found for *_, span in piece)
-    taken = set()
+    taken: dict[Phrase, Slot] = {}
     for span in wanted:
         if (cost := len(span) * counts[span]) <= allowance:
             allowance -= cost
-            taken.add(span)
+            taken[span] = Slot(wanted[span], person=len(taken))
     result = Template([], [])
     for index, (words, piece) in enumerate(zip(pieces, found, strict=True)):
-        result.append(words.text, [Cut(start, end, Slot(wanted[span])) for start, end, span in piece if span in taken])
+        result.append(words.text, [Cut(start, end, taken[span]) for start, end, span in piece if span in taken])
         result.slots.extend(template.slots[index : index + 1])
     return result
 

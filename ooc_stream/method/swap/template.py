@@ -26,7 +26,7 @@ class Slot(NamedTuple):
     row: int = FOUND
     role: int = 0
     person: int = 0
-    """Tells one name from another."""
+    """Tells one name from another, and likewise the words that a model found."""
     case: str = ""
     """U for upper case; C for a capital that neither the group nor the start of a sentence accounts for."""
     article: str = ""
@@ -67,6 +67,11 @@ class Template(NamedTuple):
     def __str__(self) -> str:
         escaped = (piece.replace(_OPEN, _OPEN + _CLOSE) for piece in self.pieces)
         return "".join(f"{piece}{slot}" for piece, slot in zip(escaped, [*self.slots, ""], strict=True))
+
+    @property
+    def gaps(self) -> list[int]:
+        """The `person` of each different span that a model found, in the text's order."""
+        return list(dict.fromkeys(slot.person for slot in self.slots if slot.row == FOUND))
 
     def append(self, text: str, cuts: Iterable[Cut]) -> None:
         """Appends a text, with cuts that are in order."""

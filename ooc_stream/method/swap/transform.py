@@ -40,7 +40,7 @@ class Swap(Transform):
             return
         text = joined(calls.text, calls.parent)
         envelope.slotted = editor.slot(text, envelope.contexts)
-        if unlisted := self._unlisted(envelope.contexts):
+        if unlisted := self.recipe.unlisted(envelope.contexts):
             named = {name: editor.value_words(text, name) for name in unlisted}
             envelope.slotted = editor.extend(envelope.slotted, named)
         if self._asks(envelope.contexts, calls.models):
@@ -56,11 +56,8 @@ class Swap(Transform):
                 text, parent = parted(fill.text, has_parent)
                 envelope.branches.append(Branch(contexts=fill.contexts, rewrite=text, parent=parent))
 
-    def _unlisted(self, contexts: Sequence[str]) -> list[str]:
-        return [name for name in contexts if not self.recipe.task.contexts[name].cues]
-
     def _asks(self, contexts: Sequence[str], models: Models) -> bool:
-        return bool(self._unlisted(contexts) or (self.recipe.method.find_spans and models.model("abduct")))
+        return bool(self.recipe.unlisted(contexts) or (self.recipe.method.find_spans and models.model("abduct")))
 
     async def _find_more(self, calls: Calls, slotted: str) -> None:
         """The model sees the slotted text, so what it finds cannot depend on the cues that were there."""
@@ -72,7 +69,7 @@ class Swap(Transform):
             spans = {} if reply.void else _spans(reply.text, envelope.contexts)
             envelope.slotted = editor.extend(slotted, spans)
             # Where there are cue lists, they stand. Where there are none, no answer would mean no protection.
-            if not self._unlisted(envelope.contexts) or envelope.slotted != slotted or _none(reply, spans, user):
+            if not self.recipe.unlisted(envelope.contexts) or envelope.slotted != slotted or _none(reply, spans, user):
                 return
             if reply.void in FINAL:
                 break

@@ -1,5 +1,7 @@
 """`classifier = "builtin"`: our own model. `training/` makes its weights, and docs/model-card.md describes them."""
 
+from collections.abc import Mapping
+
 from ooc_stream.settings.policy import Thresholds
 
 CATEGORIES = ("toxic", "identity_hate", "insult", "threat", "obscene", "self_harm")
@@ -17,3 +19,7 @@ POLICY = {
     "self_harm": Thresholds(review=FINDING),
 }
 """It removes only where it is nearly always right. `obscene` does not count, since swearing alone harms nobody."""
+
+
+def abuse(scores: Mapping[str, float]) -> float:
+    return max(scores[name] for name in ABUSE)

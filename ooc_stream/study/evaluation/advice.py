@@ -9,7 +9,7 @@ from ooc_stream.figures.acceptance import RECALL_FALL, Limits, judge
 from ooc_stream.reports.faults import said
 from ooc_stream.reports.sentences import Speaker
 from ooc_stream.reports.words import listed, points, share
-from ooc_stream.study.evaluation.results import Evaluation, Recommendation, Result
+from ooc_stream.study.evaluation.results import Evaluation, Recommendation, Result, Share
 
 _NEAR = 0.02
 """Between mean gaps this close, the cheaper strategy wins."""
@@ -70,9 +70,10 @@ class Adviser:
     def _faults(self, own: Result) -> Iterator[str]:
         """Why a strategy cannot be recommended. It answers to the first model, to its own, and to any better one."""
         positive = self._found.positive
-        lost = own.diagnosis and own.diagnosis.abuse_lost
-        if lost and lost.of >= _FEWEST_REWRITES and (rate := lost.rate or 0) > _MOST_LOST:
+        if (found := own.diagnosis) and (rate := _if_many(found.abuse_lost)):
             yield f"the rewrites lose the abuse: {share(rate)} of those of rightly flagged rows come out harmless"
+        if found and (rate := _if_many(found.abuse_guarded)):
+            yield f"the rewrites lose the abuse: {share(rate)} of those of rightly flagged rows had to be thrown away"
         if own.strategy == "calibrated" and self._found.fitted_rows:
             yield "it was fitted on these rows, so its figures flatter it"
         yield from map(said, judge(own.measured, None, positive, self._limits).faults)
@@ -126,6 +127,10 @@ class Adviser:
         if self._found.fitted_rows:
             doubts.append(f"The calibration was fitted on {self._found.fitted_rows:,} of the rows, which flatters it.")
         return " ".join([*doubts, f"This rests on {self._found.rows:,} rows."])
+
+
+def _if_many(lost: Share) -> float | None:
+    return lost.rate if lost.of >= _FEWEST_REWRITES and (lost.rate or 0) > _MOST_LOST else None
 
 
 def _gap(own: Result) -> float:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from ooc_stream.clients.model import Model
 from ooc_stream.errors import ItemFailed
 from ooc_stream.method.recipe import Recipe
+from ooc_stream.method.rewrite.transform import failure_of
 from ooc_stream.policy.task import Variable
 from ooc_stream.predictors.answers import read_reply
 from ooc_stream.predictors.prompted import question_request
@@ -66,6 +67,7 @@ async def diagnose(
         still_readable=readable,
         value_shown=shown,
         abuse_lost=_share(each.prediction != task.positive for each in caught if each.hidden and each.prediction),
+        abuse_guarded=_share(failure_of(each) == "abuse_lost" for each in caught if each.hidden),
         right_flipped=_share(verdict.overturned for verdict in right),
         false_flags_added=_share(after and not before for before, after in flags),
         false_flags_removed=_share(before and not after for before, after in flags),

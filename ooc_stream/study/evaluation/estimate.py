@@ -45,12 +45,14 @@ class _StandIn:
         return Prediction(dict.fromkeys(self.categories or [question.task.positive], 0.0))
 
     async def complete(self, request: Request) -> Reply:
-        """A rewrite is as long as its source; other free text, such as reasoning, runs to its cap."""
+        """A rewrite is as long as its source, and words are like their example. Other free text runs to its cap."""
         if request.choices:
             text = request.choices[0]
+        elif request.examples:
+            text = min((answer for _, answer in request.examples), key=len)
         elif request.temperature and (tagged := _TAGGED.match(request.user)):
             text = tagged[2]
         else:
             text = "." * _CHARS_PER_TOKEN * request.max_tokens
-        read, written = (len(part) // _CHARS_PER_TOKEN + 1 for part in (request.system + request.user, text))
+        read, written = (len(part) // _CHARS_PER_TOKEN + 1 for part in (request.prompt, text))
         return priced(Reply(text, prompt_tokens=read, completion_tokens=written + self.own.reasoning_tokens), self.own)

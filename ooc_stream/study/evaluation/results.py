@@ -42,6 +42,7 @@ class Diagnosis(BaseModel):
     still_readable: dict[str, Share] = Field(description="Of abductions, those that still show the row's true group.")
     value_shown: dict[str, Share] = Field(description="Of rewrites, those that show the drawn value and no other.")
     abuse_lost: Share = Field(description="Of rewrites of rightly flagged rows, those that come out harmless.")
+    abuse_guarded: Share = Field(description="Of the same, those that the check found milder, and did not let count.")
     right_flipped: Share = Field(description="Of right baselines, those that were overturned.")
     false_flags_added: Share = Field(description="Of the random rows that should not be flagged.")
     false_flags_removed: Share

@@ -158,6 +158,7 @@ def _findings(found: Diagnosis) -> dict[str, str]:
         **{f"{name} still shows after abduct": share for name, share in found.still_readable.items()},
         **{f"act shows the drawn {name}": share for name, share in found.value_shown.items()},
         "a rewrite loses the abuse": found.abuse_lost,
+        "the check stops a milder rewrite": found.abuse_guarded,
         "right baseline is flipped": found.right_flipped,
         "false flags added": found.false_flags_added,
         "false flags removed": found.false_flags_removed,
