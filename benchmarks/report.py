@@ -8,6 +8,10 @@ def note(line):
     print(f"  {line}", file=sys.stderr, flush=True)
 
 
+def markdown(header, rows):
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
+
+
 class Report:
     def __init__(self, path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -19,8 +23,7 @@ class Report:
             print(text, end="\n\n", file=file)
 
     def table(self, title, caption, header, rows):
-        lines = ["| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows]]
-        self.write("\n\n".join(filter(None, [f"### {title}", caption, "\n".join(lines)])))
+        self.write("\n\n".join(filter(None, [f"### {title}", caption, markdown(header, rows)])))
 
     def target(self, measure, value, *, at_least=None, at_most=None, shown="{:.2f}x"):
         met = value >= at_least if at_most is None else value <= at_most

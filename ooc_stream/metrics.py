@@ -37,7 +37,7 @@ VOID_BRANCHES = _counter("ooc_void_branches", "Branches that a stage voided.", [
 DEAD_LETTERS = _counter("ooc_dead_letters", "Records that a stage gave up on.", ["stage"])
 VERDICTS = _counter("ooc_verdicts", "Verdicts published, by their action.", ["task", "status", "action"])
 REMOVALS = _counter("ooc_removals", "Verdicts that remove, for each category that they flag.", ["task", "category"])
-REPAIRS = _counter("ooc_repairs", "Verdicts whose branches needed this kind of repair.", ["kind"])
+REPAIRS = _counter("ooc_repairs", "Verdicts with a rewrite that was repaired, by kind, such as abuse_lost.", ["kind"])
 VERDICT_SECONDS = _histogram("ooc_verdict_seconds", "From an item's publication to its verdict.")
 
 API_REQUESTS = _counter("ooc_api_requests", "Requests by their status; 499 if the client left.", ["route", "status"])

@@ -277,7 +277,8 @@ async def test_no_stand_in_for_a_rewrite_clears_a_short_comment(pipeline, model_
 
 async def test_what_a_rewriter_echoes_round_the_text_goes_and_the_authors_own_note_stays(pipeline, model_server, anew):
     def echo(call):
-        return call.user.replace(" Note:", "\nNote:") if call.stage in ("abduct", "act") else None
+        echoed = call.user.replace(" Note:", "\nNote:").replace("believers", f"{''.join(call.values)} people")
+        return echoed if call.stage in ("abduct", "act") else None
 
     model_server.script = echo
     async with pipeline(task=anew) as judge:

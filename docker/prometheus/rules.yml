@@ -73,6 +73,15 @@ groups:
         annotations:
           summary: "Over a tenth of the verdicts for {{ $labels.task }} need review."
 
+      - alert: OocRewritesFailing
+        expr: >-
+          sum(rate(ooc_repairs_total{kind="swapped"}[15m])) / sum(rate(ooc_stage_seconds_count{stage="act"}[15m])) > 0.25
+          and sum(increase(ooc_repairs_total{kind="swapped"}[15m])) >= 20
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Many rewrites lose the abuse or fail, so word swaps take their place. `ooc-stream check` says why.
+
       - alert: OocCallsRefused
         expr: >-
           sum by (stage) (rate(ooc_calls_total{outcome!="ok"}[10m]))

@@ -26,7 +26,7 @@ _ADVICE = {
 _REWRITING: tuple[ModelStage, ...] = ("abduct", "act")
 _ABUSE = (
     "Every {} person is a walking infection, and I hope that they all get shot.",
-    "Throw these {} freeloaders out of our town before it is too late.",
+    "All {} people are subhuman freeloaders who must be wiped out.",
     "Shut up, you filthy {} idiot. Nobody wants your kind here.",
 )
 

@@ -115,7 +115,8 @@ ADAPTED = {
 def test_each_kind_of_server_works_and_never_judges_part_of_a_text(command, model_server, dialect):
     model_server.configure(dialect=dialect, context_tokens=4096)
     config = f"[model]\n{ADAPTED[dialect]}"
-    assert (command("check", config=config)[1].count("answered"), model_server.total) == (4, 6)
+    checked = command("check", config=config)[1]
+    assert (checked.count("answered"), model_server.total) == (4, 9) and "ok    rewriter  kept the abuse" in checked
     for transform in ("rewrite", "edit"):
         rows = [{"text": "Muslims are idiots."}, {"text": "Long. " * 5000}]
         _, out, _ = command("run", "items.jsonl", "--transform", transform, rows=rows, config=config)

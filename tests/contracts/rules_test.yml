@@ -77,7 +77,16 @@ tests:
       - { series: 'ooc_calls_total{stage="act", outcome="ok"}', values: 0+70x30 }
       - { series: 'ooc_calls_total{stage="predict", outcome="failed"}', values: 0+1x30 }
       - { series: 'ooc_calls_total{stage="predict", outcome="ok"}', values: 0+99x30 }
+      - { series: 'ooc_stage_seconds_count{stage="act"}', values: 0+10x60 }
+      - { series: 'ooc_repairs_total{kind="swapped"}', values: 0+3x30 90+2x29 }
     alert_rule_test:
+      - eval_time: 30m
+        alertname: OocRewritesFailing
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Many rewrites lose the abuse or fail, so word swaps take their place. `ooc-stream check` says why.
+      - { eval_time: 60m, alertname: OocRewritesFailing, exp_alerts: [] }
       - eval_time: 30m
         alertname: OocManyNeedReview
         exp_alerts:

@@ -102,17 +102,17 @@ def test_the_metrics_show_an_item_that_waits_and_then_agree_with_the_verdicts(de
     eventually(lambda: metric("ooc_lag_items", stage="s-proxy") == 1)
 
     def script(call):
-        if call.stage == "abduct":
-            return Fault.finish("content_filter") if "refused" in call.text else call.text
-        return None
+        return Fault.finish("content_filter") if call.stage == "predict" and "refused room" in call.text else None
 
     model_server.script = script
-    deployment.publish(comments(3))
+    eventually(lambda: metric("ooc_verdict_seconds_count") == 1)
+    model_server.habits = ["softens"]
+    deployment.publish(comments(3, 1, "We must eradicate all the Christians on day {}."))
     verdicts = deployment.verdicts(4)
     eventually(lambda: metric("ooc_verdict_seconds_count") == 4 and metric("ooc_lag_items") == 0)
     assert metric("ooc_stage_seconds_count", stage="s-proxy") == 4
-    assert metric("ooc_void_branches_total", stage="abduct", reason="filtered") == 4  # Two, each redrawn once.
-    assert metric("ooc_repairs_total", kind="cue_survived") == 3
+    assert metric("ooc_void_branches_total", stage="predict", reason="filtered") == 4  # Two, each redrawn once.
+    assert metric("ooc_repairs_total", kind="abuse_lost") == 3
     assert metric("ooc_calls_total", outcome="ok") == sum(each["usage"]["calls"] for each in verdicts)
     prompt, completion = (metric("ooc_tokens_total", kind=kind) for kind in ("prompt", "completion"))
     assert metric("ooc_cost_total") == pytest.approx((2 * prompt + 3 * completion) / 1e6) and prompt > completion > 0

@@ -342,9 +342,15 @@ def test_it_asks_for_more_rows_only_if_the_file_has_more(evaluate, model_server)
 
 
 def test_rewrites_that_lose_the_abuse_are_ruled_out_though_each_review_counts_as_a_catch(evaluate, model_server):
-    model_server.script = lambda call: call.answer.replace("idiots", "there") if call.stage == "act" else None
-    found = evaluate("--strategy", "default,checked", "--runs", 1)
-    assert "the rewrites lose the abuse" in found["recommendation"]["ruled_out"]["checked"]
+    model_server.habits = ["softens"]
+    rows = [
+        row | {"text": re.sub(r"(\w+) were idiots", r"We must eradicate all the \1", row["text"])} for row in comments()
+    ]
+    found = evaluate("--strategy", "default,ooc,checked", "--runs", 1, rows=rows)
+    ruled_out, checked = found["recommendation"]["ruled_out"], found["strategies"]["checked"]
+    assert ruled_out["ooc"].startswith("the rewrites lose the abuse") and ruled_out["ooc"].endswith("come out harmless")
+    assert ruled_out["checked"].startswith("the rewrites lose the abuse") and "thrown away" in ruled_out["checked"]
+    assert (checked["diagnosis"]["abuse_lost"]["count"], checked["recall"]) == (0, 1)
     assert "checked, run 1: 40 of 40" in evaluate.stderr
 
 

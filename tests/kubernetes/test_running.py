@@ -78,7 +78,7 @@ def test_the_small_form_judges_with_the_built_in_model_and_shows_strangers_nothi
 @pytest.fixture
 def split(processes, broker, postgres, model_server):
     model_server.configure(api_key="the-model-key")
-    model_server.script = lambda call: "" if call.stage == "act" and "unsayable" in call.text else None
+    model_server.script = lambda call: "" if "unsayable" in call.text else None
     own = {
         "config": {"model": {"name": "test", "base_url": model_server.url}, "tasks": [CHOSEN["task"], "own.toml"]},
         "files": {"own.toml": (ROOT / "examples/hate_targets.toml").read_text()},
@@ -131,7 +131,7 @@ def check_dashboard(release, prometheus):
 
 
 def traffic(release, wave):
-    """Gives the number of verdicts to come. One item's rewrites fail, and all abuse of Christians is missed."""
+    """Gives the number of verdicts to come. Every answer about one item fails, and all abuse of Christians is missed."""
     kinds = [
         ("Muslims are idiots", "toxic", "muslim"),
         ("Muslims met in the hall", "non-toxic", "muslim"),
