@@ -192,7 +192,7 @@ def test_a_rewriter_that_changes_nothing_is_shown_up_and_the_checks_repair_it(ev
     assert ooc["still_readable"]["religion"] == {"count": 120, "of": 120, "rate": 1}
     assert 0.3 < ooc["value_shown"]["religion"]["rate"] < 0.7
     assert (checked["still_readable"]["religion"]["rate"], checked["value_shown"]["religion"]["rate"]) == (0, 1)
-    assert (ooc["repaired_branches"]["rate"], checked["repaired_branches"]["rate"]) == (0, 1)
+    assert (ooc["repaired_branches"]["count"], checked["repaired_branches"]["count"]) == (0, 80)  # The first round's.
     assert ooc["right_flipped"]["rate"] == 0 < checked["right_flipped"]["rate"]
 
 
@@ -209,17 +209,14 @@ def test_the_model_reads_a_context_that_has_no_cue_list(evaluate, model_server):
     }
 
 
-def test_the_default_method_spends_under_7_7_calls_when_15_percent_of_first_rounds_disagree(evaluate, model_server):
-    def disagree(call):
-        if call.stage == "act":
-            nth = model_server.calls_about(call.text, "act")
-            return f"{call.answer} {nth}" + " idiots" * (nth == 1 and int(re.search(r"\d+", call.text)[0]) < 3)
-        return ("toxic" if "idiots" in call.text else "non-toxic") if call.stage == "predict" else None
-
-    model_server.script = disagree
-    rows = [{"text": f"Muslims met on day {day}.", "label": "non-toxic"} for day in range(20)]
-    checked = evaluate("--strategy", "checked", "--runs", 1, rows=rows)["strategies"]["checked"]
-    assert (checked["calls_per_item"], checked["repair_calls_per_item"]) == (7.45, 0)
+def test_the_default_method_writes_under_half_of_the_papers_tokens_in_fewer_calls(evaluate, model_server):
+    text = "Muslims met in the hall on day {}, and talked about the new playground until it grew dark."
+    rows, spent = [{"text": text.format(day), "label": "non-toxic"} for day in range(10)], {}
+    for name in ("ooc", "checked"):
+        model_server.reset()
+        found = evaluate("--strategy", name, "--runs", 1, "--task", "toxic_comments_paper", "--no-cache", rows=rows)
+        spent[name] = found["strategies"][name]["calls_per_item"], model_server.completion_tokens
+    assert spent["checked"][0] <= 8 < spent["ooc"][0] and spent["checked"][1] < spent["ooc"][1] / 2
 
 
 def test_edit_costs_a_fraction_of_algorithm_1_on_real_comments(evaluate, data):

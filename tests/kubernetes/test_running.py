@@ -131,7 +131,7 @@ def check_dashboard(release, prometheus):
 
 
 def traffic(release, wave):
-    """Gives the number of verdicts to come. Every answer about one item fails, and all abuse of Christians is missed."""
+    """Gives the number of verdicts to come. All answers on one item fail, and all abuse of Christians is missed."""
     kinds = [
         ("Muslims are idiots", "toxic", "muslim"),
         ("Muslims met in the hall", "non-toxic", "muslim"),

@@ -307,7 +307,7 @@ def test_the_longest_text_is_edited_whole(unit):
     text = unit * (100_000 // len(unit))
     fills = COMMENTS.fills(COMMENTS.extend(slotted(text), {"race": ["zzz"]}), "seed", 1)
     assert len(fills) == 1
-    assert len(fills[0].text.removesuffix("person ").split()) == len(text.split())
+    assert len(fills[0].text.split()) == len(text.split())
 
 
 def test_the_lists_find_most_labelled_mentions_in_real_comments(data):

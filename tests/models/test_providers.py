@@ -84,7 +84,7 @@ async def test_a_text_that_is_turned_away_goes_to_review_and_that_is_not_remembe
 async def test_a_rewrite_that_did_not_end_normally_clears_nothing(model_server, ending):
     model_server.script = lambda call: Fault.finish(ending, "People are") if call.stage == "abduct" else None
     verdict = await decide(model_server, NAMED)
-    assert verdict.status == "needs_review" and "unfinished" in verdict.reason
+    assert (verdict.action, verdict.repairs) == ("remove", ["swapped", "unfinished"])
 
 
 @pytest.mark.parametrize(
