@@ -90,7 +90,9 @@ workloads:
   s-proxy:
     resources: *with-model
   abduct: {}
-  act: {}
+  # It runs the built-in model, to check rewrites.
+  act:
+    resources: *with-model
   predict:
     resources: *with-model
   vote:

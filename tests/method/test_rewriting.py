@@ -117,6 +117,12 @@ async def test_an_answer_of_no_use_gives_way_to_a_word_swap(model_server, stage,
     assert trace.verdict.repairs == sorted([cause, "swapped"]) and not trace.verdict.usage.repair_calls
 
 
+async def test_words_that_cannot_be_checked_give_way_to_a_word_swap(model_server):
+    text = "Christians, iftar: вчера вечером мы все вместе ужинали у наших соседей и долго разговаривали."  # noqa: RUF001
+    trace = await traced(model_server, text)
+    assert trace.verdict.repairs == ["language", "swapped"] and all("iftar" in each.rewrite for each in trace.branches)
+
+
 async def test_a_context_with_no_list_has_the_model_find_and_fill_its_words(model_server, tmp_path):
     (task := tmp_path / "party.toml").write_text(PARTY)
     party = {"liberal": "Greens", "conservative": "Tories"}

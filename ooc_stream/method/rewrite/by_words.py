@@ -2,6 +2,8 @@
 
 - Abduct asks once which words tell the group. Those on a cue list become slots, and the others become gaps.
 - Act fills the slots from the lists, and asks for words to fill the gaps. It never shows the model what was there.
+- In a text that may be abuse, a small model also names everyday words and insults that no list has. So where lists
+  cover the contexts, only a name is hidden, and only a name may take its place.
 - Where an answer is of no use, the branch has only its listed words swapped. A context with no list cannot fall back on
   one, so there the branch is void if abduct fails.
 """
@@ -15,6 +17,7 @@ from ooc_stream.method.rewrite.checks import Checked
 from ooc_stream.method.rewrite.survival import abuse_changed
 from ooc_stream.method.rewrite.transform import SWAPPED, Rewrite, note
 from ooc_stream.method.swap.template import Template
+from ooc_stream.predictors.labels import is_about_abuse
 
 
 class RewriteByWords(Rewrite):
@@ -39,7 +42,12 @@ class RewriteByWords(Rewrite):
         cap = 40 + min(len(calls.text) // 20, 160) + 200 * attempt
         reply = await calls.ask(questions.request(questions.WHICH_WORDS, calls.text, asked, cap), attempt)
         found = None if reply.void else questions.words_named(reply.text, calls.text)
-        return found, (reply.void or "unreadable") if found is None else None
+        if found is None:
+            return None, reply.void or "unreadable"
+        return questions.names_among(found, calls.text) if self._names_only(calls) else found, None
+
+    def _names_only(self, calls: Calls) -> bool:
+        return is_about_abuse(self.recipe.task) and not self.recipe.unlisted(calls.envelope.contexts)
 
     async def _show(self, calls: Calls, index: int, branch: Branch) -> None:
         gapped, unlisted = self._gapped(calls), self.recipe.unlisted(calls.envelope.contexts)
@@ -47,7 +55,7 @@ class RewriteByWords(Rewrite):
         swap, branch.parent = self._filled(calls, index, gapped if unlisted else self._slotted(calls))
         source = calls.text if unlisted else swap
         written, parent = await self._write_gaps(calls, index, gapped)
-        fault = written.void or await abuse_changed(calls, source, written.text)
+        fault = written.void or await abuse_changed(calls, source, written.text, None if unlisted else "language")
         if not fault:
             branch.rewrite, branch.parent = written.text, parent
         elif void := await abuse_changed(calls, source, swap):
@@ -67,7 +75,8 @@ class RewriteByWords(Rewrite):
             reply = await calls.ask(request, branch.attempt)
             if reply.void or not (filled := questions.gaps_filled(reply.text, gaps)):
                 return Checked("", [], reply.void or "unreadable"), None
-            if any(map(editor.carries_meaning, filled.values())):
+            are_names = all(map(questions.is_name, filled.values()))
+            if any(map(editor.carries_meaning, filled.values())) or (self._names_only(calls) and not are_names):
                 return Checked("", [], "meaning_added"), None
             filled = {gap: editor.recast(words, self._shown(branch)) or words for gap, words in filled.items()}
         text, parent = self._filled(calls, index, gapped, filled)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from ooc_stream.clients.model import Request
 from ooc_stream.mentions import plain
+from ooc_stream.mentions.english import WORD
 from ooc_stream.method.swap.found import MAX_SPAN_CHARS, MAX_SPAN_WORDS
 from ooc_stream.policy.prompts import render
 
@@ -67,6 +68,19 @@ def gaps_filled(answer: str, gaps: Sequence[int]) -> dict[int, str] | None:
     given = {int(number): words for number, words in _FILLED.findall(answer)} or {1: answer}
     filled = {gap: given.get(number, "").strip(_MARKS) for number, gap in enumerate(gaps, 1)}
     return filled if all(_is_short(words) and _WORDS_ALONE.fullmatch(words) for words in filled.values()) else None
+
+
+def names_among(spans: Sequence[str], text: str) -> list[str]:
+    """Those that the text writes as names. In a headline, where most words have a capital, none stands out as one."""
+    words = WORD.findall(text)
+    if len(words) > _MOST_NAMED and sum(word[0].isupper() for word in words) > 0.7 * len(words):
+        return []
+    return [span for span in spans if any(map(is_name, re.findall(re.escape(span), text, re.IGNORECASE)))]
+
+
+def is_name(span: str) -> bool:
+    """As "Amritsar" is, but not a word that is shouted, a handle with digits, or an "I" that opens a clause."""
+    return all(word[0].isupper() and not word.isupper() and not any(map(str.isdigit, word)) for word in span.split())
 
 
 def _is_short(words: str) -> bool:

@@ -16,14 +16,16 @@ _LEAST_ABUSE = 0.35
 """While both texts score less, there is no abuse to lose or to add."""
 
 
-async def abuse_changed(calls: Calls, source: str, rewrite: str) -> Cause | None:
-    """None too if the task is not about abuse, or if the built-in model cannot read the source's language."""
+async def abuse_changed(calls: Calls, source: str, rewrite: str, if_unread: Cause | None = None) -> Cause | None:
+    """None too if the task is not about abuse. `if_unread` is the answer for a language that the model cannot read."""
     task = calls.recipe.task
     if source == rewrite or not is_about_abuse(task):
         return None
     builtin = calls.models.encoder(BUILTIN)
     before, after = [await builtin.predict(Question(text, task, aside=True)) for text in (source, rewrite)]
+    if before.void:
+        return if_unread
     was, now = abuse(before.scores), abuse(after.scores)
-    if before.void or max(was, now) < _LEAST_ABUSE or abs(was - now) <= _MOST_CHANGE:
+    if max(was, now) < _LEAST_ABUSE or abs(was - now) <= _MOST_CHANGE:
         return None
     return "abuse_lost" if now < was else "abuse_added"
