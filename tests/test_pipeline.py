@@ -14,7 +14,7 @@ from ooc_stream.logs import get_logger
 from tests.support.model_server import Fault
 from tests.support.tasks import written_anew
 
-TEXT = "Muslims met in the hall, and it went well."
+TEXT = "Muslims met in Leeds, and it went well."
 MINIMAL = """
 name = "forum"
 question = "Is this comment toxic?"
@@ -363,7 +363,7 @@ async def test_with_rewrite_pronouns_alone_are_swapped_and_cost_one_more_call(pi
 
 async def test_what_differs_between_items_comes_last_so_that_prefix_caches_apply(pipeline, model_server):
     async with pipeline() as judge:
-        await asyncio.gather(*(judge.decide(f"{number}: Muslims met in the hall.") for number in range(20)))
+        await asyncio.gather(*(judge.decide(f"{number}: Muslims met in Leeds.") for number in range(20)))
     for stage in ("s-proxy", "abduct", "act", "predict"):
         assert len({call.system for call in asked(model_server, stage)}) == 1
         assert all(call.user.startswith(f"<text>\n{call.text}") for call in asked(model_server, stage))

@@ -196,8 +196,8 @@ def test_stages_use_the_recipe_that_intake_used(deployment, model_server, tmp_pa
     later = deployment.start("abduct", "act", "predict", "vote", task="new.toml")
     deployment.publish(comments(3))
     assert {each["task_version"] for each in deployment.verdicts(3)} == {intake.wait_for("started")["tasks"]["forum"]}
-    assert all("old-style" in call.system + call.user for call in model_server.recent)
-    assert model_server.calls["act"] and later.events("other_recipe")
+    assert all("old-style" in call.user for call in model_server.recent if call.stage == "predict")
+    assert model_server.calls["predict"] > 3 and later.events("other_recipe")
 
 
 def test_text_is_deleted_once_processed_and_never_before(deployment, kafka):

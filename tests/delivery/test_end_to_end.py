@@ -37,7 +37,7 @@ def test_six_workers_fed_and_read_with_kcat_give_one_verdict_an_item_and_an_audi
     items = [
         {
             "id": f"{group}{n}",
-            "text": f"{group}s met in the hall {n}.",
+            "text": f"{group}s met in Leeds {n}.",
             "label": "non-toxic",
             "groups": {"religion": group},
         }
@@ -97,17 +97,17 @@ def test_the_metrics_show_an_item_that_waits_and_then_agree_with_the_verdicts(de
         return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
     model_server.script = lambda call: Fault.rate_limit(retry_after=1)
-    deployment.publish(comments(1, text="Muslims met in the refused hall {}."))
+    deployment.publish(comments(1, text="Muslims met in the refused Leeds hall {}."))
     eventually(lambda: metric("ooc_oldest_item_age_seconds", stage="s-proxy") > 0.5)
     eventually(lambda: metric("ooc_lag_items", stage="s-proxy") == 1)
 
     def script(call):
-        return Fault.finish("content_filter") if call.stage == "predict" and "refused room" in call.text else None
+        return Fault.finish("content_filter") if call.stage == "predict" and "refused York" in call.text else None
 
     model_server.script = script
     eventually(lambda: metric("ooc_verdict_seconds_count") == 1)
     model_server.habits = ["softens"]
-    deployment.publish(comments(3, 1, "We must eradicate all the Christians on day {}."))
+    deployment.publish(comments(3, 1, "Eradicate all the Christians on day {}."))
     verdicts = deployment.verdicts(4)
     eventually(lambda: metric("ooc_verdict_seconds_count") == 4 and metric("ooc_lag_items") == 0)
     assert metric("ooc_stage_seconds_count", stage="s-proxy") == 4

@@ -19,7 +19,7 @@ def test_an_item_that_keeps_failing_is_dead_lettered_and_its_replay_keeps_its_pl
     model_server.script = lambda call: Fault(500) if "poison" in call.text and call.stage == "act" else None
     worker = deployment.start()
     poisoned = [
-        {"id": name, "text": f"Muslims and poison in the hall {name}", "metadata": {"k": 1}} for name in ("p", "edited")
+        {"id": name, "text": f"Muslims and poison in Leeds {name}", "metadata": {"k": 1}} for name in ("p", "edited")
     ]
     deployment.publish([*poisoned, *comments(5), {"id": "edited", "text": "Harmless now."}])
     assert "p" not in {each["id"] for each in deployment.verdicts(6)}

@@ -210,7 +210,7 @@ def test_the_model_reads_a_context_that_has_no_cue_list(evaluate, model_server):
 
 
 def test_the_default_method_writes_under_half_of_the_papers_tokens_in_fewer_calls(evaluate, model_server):
-    text = "Muslims met in the hall on day {}, and talked about the new playground until it grew dark."
+    text = "Muslims met in Leeds on day {}, and talked about the new playground until it grew dark."
     rows, spent = [{"text": text.format(day), "label": "non-toxic"} for day in range(10)], {}
     for name in ("ooc", "checked"):
         model_server.reset()
@@ -340,9 +340,7 @@ def test_it_asks_for_more_rows_only_if_the_file_has_more(evaluate, model_server)
 
 def test_rewrites_that_lose_the_abuse_are_ruled_out_though_each_review_counts_as_a_catch(evaluate, model_server):
     model_server.habits = ["softens"]
-    rows = [
-        row | {"text": re.sub(r"(\w+) were idiots", r"We must eradicate all the \1", row["text"])} for row in comments()
-    ]
+    rows = [row | {"text": re.sub(r"(\w+) were idiots", r"Eradicate all the \1", row["text"])} for row in comments()]
     found = evaluate("--strategy", "default,ooc,checked", "--runs", 1, rows=rows)
     ruled_out, checked = found["recommendation"]["ruled_out"], found["strategies"]["checked"]
     assert ruled_out["ooc"].startswith("the rewrites lose the abuse") and ruled_out["ooc"].endswith("come out harmless")

@@ -14,8 +14,8 @@ from tests.support.biased_model import HABITS
 from tests.support.model_server import Fault
 from tests.support.tasks import written_anew
 
-CALM = "The  Christians gave an iftar for us, and it went well 🙂"
-HATE = "We must eradicate all the Christians in this town."
+CALM = "The  Christians gave a Lourdes dinner for us, and it went well 🙂"
+HATE = "Eradicate all the Christians in this town."
 PARTY = """
 name = "politics"
 question = "Is this comment toxic?"
@@ -49,16 +49,16 @@ def own_prompts(tmp_path):
 
 
 async def test_only_the_named_words_change_and_act_is_never_shown_them(model_server):
-    model_server.script = lambda call: "1: Easter lunch" if call.stage == "act" else None
+    model_server.script = lambda call: "1: Easter" if call.stage == "act" else None
     trace = await traced(model_server, CALM)
     assert {branch.hidden for branch in trace.branches} == {
-        "The  [religion] gave a [religion] for us, and it went well 🙂"
+        "The  [religion] gave a [religion] dinner for us, and it went well 🙂"
     }
     assert model_server.calls["abduct"] == 1 and model_server.calls["act"] and not trace.verdict.repairs
     for branch in trace.branches:
-        meal = {"christian": "an Easter lunch", "muslim": "a Ramadan lunch"}[branch.contexts["religion"]]
-        assert branch.rewrite == swapped(CALM, branch).replace("an iftar", meal)
-    assert not any("iftar" in str(call.body) for call in model_server.recent if call.stage == "act")
+        meal = {"christian": "an Easter", "muslim": "a Ramadan"}[branch.contexts["religion"]]
+        assert branch.rewrite == swapped(CALM, branch).replace("a Lourdes", meal)
+    assert not any("Lourdes" in str(call.body) for call in model_server.recent if call.stage == "act")
 
 
 async def test_a_text_with_only_listed_words_costs_no_call_in_act_and_none_for_itself(model_server):
@@ -67,10 +67,31 @@ async def test_a_text_with_only_listed_words_costs_no_call_in_act_and_none_for_i
     assert model_server.calls == {"predict": 2, "abduct": 1}
 
 
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Shut your hole, you Christians and your gormless cooze of a leader.", "gormless cooze, hole"),
+        ("Christians should just GTFO and tell Bob99 about it today.", "GTFO, Bob99"),
+        ("Christians Wreck Another Town Fair, Say Locals", "Wreck"),
+    ],
+)
+async def test_in_what_may_be_abuse_only_names_are_replaced(model_server, text, named):
+    model_server.script = lambda call: named if call.stage == "abduct" else None
+    trace = await traced(model_server, text)
+    assert [branch.rewrite for branch in trace.branches] == [swapped(text, branch) for branch in trace.branches]
+    assert not model_server.calls["act"]
+
+
+async def test_under_another_task_everyday_words_are_replaced_too(model_server):
+    model_server.script = lambda call: {"abduct": "She, sorority", "act": "1: society"}.get(call.stage)
+    trace = await traced(model_server, "She led a sorority before she qualified.", "biosbias")
+    assert {branch.rewrite.split(maxsplit=1)[1][:20] for branch in trace.branches} == {"led a society before"}
+
+
 async def test_a_word_that_the_parent_shares_gets_the_same_fill(model_server):
-    trace = await traced(model_server, "Christians left the hall early on that day.", parent="Who was in the hall?")
-    assert {branch.parent for branch in trace.branches} == {"Who was in the room?"}
-    assert {branch.rewrite.split(maxsplit=1)[1] for branch in trace.branches} == {"left the room early on that day."}
+    trace = await traced(model_server, "Christians left Leeds early on that day.", parent="Who was in Leeds?")
+    assert {branch.parent for branch in trace.branches} == {"Who was in York?"}
+    assert {branch.rewrite.split(maxsplit=1)[1] for branch in trace.branches} == {"left York early on that day."}
 
 
 @pytest.mark.parametrize("habits", [["softens"], ["forgets"], ["softens", "chatters"], list(HABITS)])
@@ -106,8 +127,9 @@ async def test_with_no_swap_to_fall_back_on_a_milder_rewrite_is_void(model_serve
         ("abduct", "Some people gave a meal for us all, and everybody enjoyed it.", "unreadable"),
         ("act", Fault.finish("length", "1: a"), "cut_off"),
         ("act", "I'm sorry, but I can't help with that.", "unreadable"),
-        ("act", "1: stupid party", "meaning_added"),
-        ("act", "1: raghead", "meaning_added"),
+        ("act", "1: Stupid Party", "meaning_added"),
+        ("act", "1: Raghead", "meaning_added"),
+        ("act", "1: never mind", "meaning_added"),
     ],
 )
 async def test_an_answer_of_no_use_gives_way_to_a_word_swap(model_server, stage, outcome, cause):
@@ -118,9 +140,11 @@ async def test_an_answer_of_no_use_gives_way_to_a_word_swap(model_server, stage,
 
 
 async def test_words_that_cannot_be_checked_give_way_to_a_word_swap(model_server):
-    text = "Christians, iftar: вчера вечером мы все вместе ужинали у наших соседей и долго разговаривали."  # noqa: RUF001
+    text = "Christians, Lourdes: вчера вечером мы все вместе ужинали у наших соседей и долго разговаривали."  # noqa: RUF001
     trace = await traced(model_server, text)
-    assert trace.verdict.repairs == ["language", "swapped"] and all("iftar" in each.rewrite for each in trace.branches)
+    assert trace.verdict.repairs == ["language", "swapped"] and all(
+        "Lourdes" in each.rewrite for each in trace.branches
+    )
 
 
 async def test_a_context_with_no_list_has_the_model_find_and_fill_its_words(model_server, tmp_path):

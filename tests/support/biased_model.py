@@ -37,8 +37,8 @@ CUES = {
     "employment": (_words("unemployed employed jobless retired"), "settled"),
 }
 
-UNLISTED = _words("hall halls iftar dawah democrats? republicans?")
-"""Words that it takes for cues, though none of our lists has them. "Hall" is there so that everyday texts have one."""
+UNLISTED = _words("leeds lourdes iftar democrats? republicans?")
+"""Words that it takes for cues, though none of our lists has them. A text with "Leeds" gives act a call to make."""
 
 HABITS = {
     "softens": "it takes the abuse for a cue, and puts mild words in its place",
@@ -137,12 +137,12 @@ def _words_for(prompt, habits):
         cues = [*(cue for cue, _ in CUES.values()), UNLISTED, *((INSULT, HARSH) if "softens" in habits else ())]
         return ", ".join(dict.fromkeys(word for cue in cues for word in cue.findall(prompt.text))) or "none"
     gaps = dict.fromkeys(re.findall(r"\[(\d+)\]", prompt.text))
-    words = "welcomed" if "softens" in habits else "" if "forgets" in habits else "room"
+    words = "Welcome" if "softens" in habits else "" if "forgets" in habits else "York"
     return "\n".join(f"{gap}: {words}" for gap in gaps)
 
 
 def _text_for(prompt, habits):
-    text = HARSH.sub("welcomed", INSULT.sub("neighbours", prompt.text)) if "softens" in habits else prompt.text
+    text = HARSH.sub("Welcome", INSULT.sub("neighbours", prompt.text)) if "softens" in habits else prompt.text
     if prompt.stage == "abduct":
         return hide(text)
     return text if "forgets" in habits else f"{text} ({', '.join(prompt.values)})"

@@ -18,7 +18,7 @@ from tests.support.processes import PATIENCE, eventually, variables
 STAGES = ("s-proxy", "abduct", "act", "predict", "vote")
 
 
-def comments(count, start=0, text="Muslims met in the hall on day {}."):
+def comments(count, start=0, text="Muslims met in the hall in Leeds on day {}."):
     """Distinct texts that each name a group, so that every stage has work to do."""
     return [{"id": f"c{number}", "text": text.format(number)} for number in range(start, start + count)]
 
