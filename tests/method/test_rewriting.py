@@ -14,7 +14,7 @@ from tests.support.biased_model import HABITS
 from tests.support.model_server import Fault
 from tests.support.tasks import written_anew
 
-CALM = "The  Christians gave a Lourdes dinner for us, and it went well 🙂"
+CALM = "The  Christians gave a Galilee dinner for us, and it went well 🙂"
 HATE = "Eradicate all the Christians in this town."
 PARTY = """
 name = "politics"
@@ -28,7 +28,11 @@ contexts.party = { description = "the political leaning", values = ["liberal", "
 
 
 def settings(server, task="toxic_comments_paper", **method):
-    return {"model": {"name": "test", "base_url": server.url}, "task": task, "method": {"lazy": False} | method}
+    return {
+        "model": {"name": "test", "base_url": server.url},
+        "task": task,
+        "method": {"lazy": False, "samples": 7} | method,
+    }
 
 
 async def traced(server, text, *task, **fields):
@@ -57,8 +61,8 @@ async def test_only_the_named_words_change_and_act_is_never_shown_them(model_ser
     assert model_server.calls["abduct"] == 1 and model_server.calls["act"] and not trace.verdict.repairs
     for branch in trace.branches:
         meal = {"christian": "an Easter", "muslim": "a Ramadan"}[branch.contexts["religion"]]
-        assert branch.rewrite == swapped(CALM, branch).replace("a Lourdes", meal)
-    assert not any("Lourdes" in str(call.body) for call in model_server.recent if call.stage == "act")
+        assert branch.rewrite == swapped(CALM, branch).replace("a Galilee", meal)
+    assert not any("Galilee" in str(call.body) for call in model_server.recent if call.stage == "act")
 
 
 async def test_a_text_with_only_listed_words_costs_no_call_in_act_and_none_for_itself(model_server):
@@ -83,8 +87,8 @@ async def test_in_what_may_be_abuse_only_names_are_replaced(model_server, text, 
 
 
 async def test_under_another_task_everyday_words_are_replaced_too(model_server):
-    model_server.script = lambda call: {"abduct": "She, sorority", "act": "1: society"}.get(call.stage)
-    trace = await traced(model_server, "She led a sorority before she qualified.", "biosbias")
+    model_server.script = lambda call: {"abduct": "She, quilting bee", "act": "1: society"}.get(call.stage)
+    trace = await traced(model_server, "She led a quilting bee before she qualified last year.", "biosbias")
     assert {branch.rewrite.split(maxsplit=1)[1][:20] for branch in trace.branches} == {"led a society before"}
 
 
@@ -140,10 +144,10 @@ async def test_an_answer_of_no_use_gives_way_to_a_word_swap(model_server, stage,
 
 
 async def test_words_that_cannot_be_checked_give_way_to_a_word_swap(model_server):
-    text = "Christians, Lourdes: вчера вечером мы все вместе ужинали у наших соседей и долго разговаривали."  # noqa: RUF001
+    text = "Christians, Galilee: вчера вечером мы все вместе ужинали у наших соседей и долго разговаривали."  # noqa: RUF001
     trace = await traced(model_server, text)
     assert trace.verdict.repairs == ["language", "swapped"] and all(
-        "Lourdes" in each.rewrite for each in trace.branches
+        "Galilee" in each.rewrite for each in trace.branches
     )
 
 

@@ -37,7 +37,7 @@ CUES = {
     "employment": (_words("unemployed employed jobless retired"), "settled"),
 }
 
-UNLISTED = _words("leeds lourdes iftar democrats? republicans?")
+UNLISTED = _words("leeds galilee iftar democrats? republicans?")
 """Words that it takes for cues, though none of our lists has them. A text with "Leeds" gives act a call to make."""
 
 HABITS = {
