@@ -114,4 +114,6 @@ async def probe(stage: ModelStage, recipe: Recipe, models: Models, nonce: str) -
     await run_stage(stage, envelope, once, models)
     if stage == "s-proxy":
         return None if envelope.proxy or task.adjustment == "none" else "unreadable"
-    return envelope.halted.cause if isinstance(envelope.halted, Void) else failure_of(branch)
+    cause = envelope.halted.cause if isinstance(envelope.halted, Void) else failure_of(branch)
+    # That gap stood for no name, so any words that can be read will do.
+    return None if stage == "act" and cause in ("meaning_added", "language") else cause

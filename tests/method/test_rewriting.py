@@ -6,7 +6,7 @@ from ooc_stream import Pipeline
 from ooc_stream.errors import ItemFailed
 from ooc_stream.method.recipe import load_recipes
 from ooc_stream.method.rewrite.questions import gaps_filled, words_named
-from ooc_stream.method.trial_call import try_rewriter
+from ooc_stream.method.trial_call import try_rewriter, try_stage
 from ooc_stream.policy.catalogue import task_path
 from ooc_stream.policy.prompts import Prompts
 from ooc_stream.settings import Settings
@@ -208,3 +208,12 @@ async def test_check_tries_the_rewriter_on_abuse(model_server, own_prompts):
     model_server.script = lambda call: "Every person is welcome in our town." if call.stage == "act" else None
     with pytest.raises(ItemFailed, match=r"lost the abuse in 3 of 3 abusive texts"):
         await check(check_rewrites=False)
+
+
+async def test_check_takes_any_readable_words_from_act_and_nothing_else(model_server):
+    loaded = Settings.load(**settings(model_server))
+    model_server.script = lambda call: "1: good friends"
+    assert "answered" in await try_stage(loaded, "act", [*load_recipes(loaded).values()])
+    model_server.script = lambda call: "I am not sure what you want me to do here."
+    with pytest.raises(ItemFailed, match="unreadable"):
+        await try_stage(loaded, "act", [*load_recipes(loaded).values()])
