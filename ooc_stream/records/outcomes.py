@@ -47,7 +47,8 @@ def statement(
 
 def tell(db: Connection, terms: Terms, folded: Sequence[tuple[History, list[Standing]]], now: float) -> int:
     """Stores the outcomes that these histories call for, and returns how many."""
-    last = _last(db, {each.item for each, _ in folded})
+    # An erased outcome is gone as soon as it is delivered, so what follows must not depend on it.
+    last = _last(db, {each.item for each, _ in folded}, erased_too=False)
     news = [
         _explained(terms, outcome, step)
         for each, steps in folded

@@ -21,7 +21,7 @@ from ooc_stream.messages.outcome import Outcome
 from ooc_stream.messages.tokens import stem_for
 from ooc_stream.records import audits, decisions, erasing, events, failures, outcomes, settling, tables
 from ooc_stream.records.database import add_to, insert, number_of, set_number
-from ooc_stream.records.history import action_of
+from ooc_stream.records.history import action_of, rows_by_item
 from ooc_stream.records.outcomes import Sent
 from ooc_stream.records.terms import Terms
 from ooc_stream.records.tokens import item_named
@@ -92,6 +92,8 @@ class Recording:
         self, db: Connection, arrivals: Sequence[Arrival], gone: Mapping[str, float], now: float
     ) -> set[str]:
         texts, verdicts, traces = self.terms.keeping.texts, list[tuple[Verdict, float]](), list[tuple[Trace, float]]()
+        # A trace that was read before the request to forget, and that the request spared, is of a new text.
+        spared = {row.verdict_id for own in rows_by_item(db, tables.traces, gone).values() for row in own}
         for message, at in arrivals:
             trace = failures.stand_in(message, self.terms) if isinstance(message, DeadLetter) else message
             if isinstance(message, Tombstone):
@@ -99,7 +101,7 @@ class Recording:
                 db.execute(tables.traces.delete().filter_by(item=message.id).where(tables.traces.c.at + 0 <= at))
             elif isinstance(message, Verdict):
                 # Only its trace tells whether a forgotten id's verdict is on a new text.
-                if message.id not in gone or (not texts and at > gone[message.id]):
+                if message.id not in gone or message.verdict_id in spared or (not texts and at > gone[message.id]):
                     verdicts.append((message, _earlier(at, message.decided_at)))
             elif isinstance(trace, Trace):
                 if (asked := gone.get(trace.verdict.id)) and not erasing.is_new(trace, at, asked):

@@ -4,6 +4,7 @@ import json
 import time
 import uuid
 from datetime import UTC, datetime
+from itertools import permutations
 from math import inf
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
@@ -369,6 +370,20 @@ def test_a_forgotten_review_ends_and_a_new_text_under_its_id_is_queued(site):
     assert site.told() == [("review", "model", "verdict")] and not site.holds("Private words")
     assert [each.trace.text for each in queue.worst(site.db, 9)] == ["New words"]
     assert site.heard[-1].sequence > site.heard[-2].sequence
+
+
+@pytest.mark.parametrize("order", ["".join(each) for each in permutations("ftv")])
+def test_a_new_text_after_a_request_to_forget_is_told_in_whatever_order_the_topics_are_read(site, order):
+    site.judge("a", "allow", "Private words")
+    site.told()
+    new = trace("a", "remove", text="New words", at=site.now + 3, verdict_id="new")
+    new.place = Place(None, int(site.now * 1000) + 2000, 0, 0)
+    read = {"f": Arrival(Forget(id="a", forget=True), site.now + 1)}
+    read |= {"t": Arrival(new, site.now + 3), "v": Arrival(new.verdict, site.now + 3)}
+    for letter in order:
+        Recording(site.desk).add(site.db, [read[letter]], site.now + 4)
+    assert site.told()[-1:] == [("remove", "model", "verdict")] and not site.holds("Private words")
+    assert outcomes.latest(site.db, site.desk, "a")
 
 
 def test_the_words_of_an_event_under_a_forgotten_comments_token_are_not_kept(site):
